@@ -1,0 +1,1 @@
+"""Text to TFRecords to batches. Nothing here knows a model."""

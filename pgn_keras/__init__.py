@@ -1,0 +1,1 @@
+"""The pointer-generator summarizer."""

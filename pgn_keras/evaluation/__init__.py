@@ -1,0 +1,1 @@
+"""ROUGE, significance tests and the attention report. Nothing here imports TensorFlow."""
