@@ -148,10 +148,11 @@ def _unread(entry: ReportEntry) -> str:
     if not entry.unread_words:
         return ""
     read = len(entry.article_words)
+    total = read + len(entry.unread_words)
     text = " ".join(entry.unread_words[:_MOST_UNREAD_WORDS])
     if (left_out := len(entry.unread_words) - _MOST_UNREAD_WORDS) > 0:
         text += f" … ({left_out:,} more)"
     return (
         f'<details class="unread"><summary>Truncated here: the model read {read:,} of '
-        f"{read + len(entry.unread_words):,} tokens</summary><p dir=auto>{escape(text)}</p></details>"
+        f"{total:,} tokens</summary><p dir=auto>{escape(text)}</p></details>"
     )
