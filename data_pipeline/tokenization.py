@@ -1,0 +1,243 @@
+"""Raw text to the Stanford tokens that See et al.'s vocabulary and checkpoints expect.
+
+Only core string ops are used, so a SavedModel that holds this needs nothing but TensorFlow. The
+work is a few RE2 passes over whole texts, which is much faster than an op per token. RE2 has no
+look-ahead, so what depends on a token's surroundings is settled before or after the lexer.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from data_pipeline import english
+from data_pipeline.english import APOSTROPHE, any_of
+from data_pipeline.sentences import SENTENCE_ENDS
+
+Rules = Sequence[tuple[str, str]]  # Patterns and their replacements, applied in order.
+
+BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+# Shows that a text was not lowercased. See's own text keeps accented capitals such as "É".
+CAPITAL = r"[A-Z]|[^\P{Lu}\p{Latin}]"
+
+_ENDS = "".join(SENTENCE_ENDS)
+_NO_BREAK_SPACE = "\u00a0"
+# Precedes a straight quote that opens. Text cannot hold it once control characters are gone.
+_OPENS = "\x01"
+_BRACKET_ESCAPE = "(?i:-[lr][rsc]b-)"
+
+_CLEAN: Rules = (
+    (r"\r\n?|[\x{85}\x{2028}\x{2029}]", "\n"),
+    (r"[\x{ad}\x{2060}\x{feff}]", ""),  # Soft hyphen, word joiner and byte-order mark.
+    (r"[\x00-\x09\x0b-\x1f\x7f-\x{a0}\x{1680}\x{2000}-\x{200b}\x{202f}\x{205f}\x{3000}]", " "),
+)
+
+# Hard-wrapped text has no long line, and somewhere breaks a full line in mid-sentence.
+_LONG_LINE = r"(?m:^).{121}"
+_BROKEN_SENTENCE = rf"(?m:^).{{39,}}[^{_ENDS}\s] *\n *\p{{Ll}}"
+_UNWRAP: Rules = (
+    (r"(?m) +$|^ +", ""),
+    (r"(?m)^(.{40,})\n", r"\1 "),  # Of a blank line's two breaks, one remains.
+    (r"(.)\n(\p{Ll})", r"\1 \2"),
+)
+
+_BEFORE_LEXER: Rules = (
+    (r"\. \. \.(?: \.)*", "..."),
+    (r"""(^|[\s(\[{:/—–“‘-])(["']{1,3}[^\s"',;:)\]])""", rf"\1{_OPENS}\2"),
+    (f"{_OPENS}\"'", f"{_OPENS}\"{_OPENS}'"),  # One quotation opens with another.
+    (f"{_OPENS}'\"", f"{_OPENS}'{_OPENS}\""),
+    (rf"{_OPENS}('{english.ELIDED}\b)", r"\1"),
+)
+
+# Letters, marks and digits: everything but the blocks of punctuation and symbols. Spelled as
+# [\pL\pM\pN], the lexer outgrows the memory that RE2 allows its automaton. U+200C and U+200D
+# count as letters, since Indic and Persian words hold them.
+_LETTER = (
+    rf"[^\x00-/:-@\[-`{{-©«-´¶-¹»-¿×÷{_ENDS}،؛፣၊་།৳฿"
+    r"\x{2000}-\x{200b}\x{200e}-\x{20cf}\x{2100}-\x{2bff}\x{2e00}-\x{2e7f}"
+    r"\x{3000}-\x{3004}\x{3008}-\x{3020}・\x{fe10}-\x{fe1f}\x{fe30}-\x{fe6f}"
+    r"！-／：-＠［-｀｛-･\x{ffe0}-\x{ffff}\x{1f000}-\x{1faff}]"
+)
+# \B after a full stop: no letter or digit follows.
+_ABBREVIATION = (
+    rf"(?:{english.ACRONYM}|{english.FINAL_ABBREVIATION}|{english.INNER_ABBREVIATION}|[A-Za-z])\.\B"
+)
+_DIGITS = r"\p{Nd}+"
+_WORD_PART = rf"(?:{_LETTER}*\d(?:[.:]\d+)+|{_LETTER})(?:{_LETTER}|\.[A-Za-z])*"
+_HYPHENATED = rf"[-‐‑](?:(?:{english.ACRONYM}|{english.STATE})\.\B|{_WORD_PART})"
+_WORD_TAIL = rf"(?:{_HYPHENATED}|[_/&@'’]{_WORD_PART})*"
+_EMOJI_MODIFIER = r"[\x{20e3}\x{fe0e}\x{fe0f}\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]"
+_JOINED_EMOJI = r"\x{200d}[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}]"
+# The first alternative that matches wins. To keep time linear, none may read far and then fail
+# unless a later one consumes what it read.
+_TOKEN = "|".join(
+    (
+        rf"""https?://[^\s"<>|()\[\]{{}}“”{_OPENS}]*[\w/=]""",
+        _BRACKET_ESCAPE,
+        r"[A-Z]{1,3}\$|°[CF]\b|&amp;",
+        rf"{_ABBREVIATION}(?:{_HYPHENATED})*",
+        rf"[-+]?{_DIGITS}(?:[.,:]{_DIGITS})+(?:[a-z]*{_HYPHENATED}{_WORD_TAIL})?",
+        rf"[-+]\d+|\.\d+(?:{_HYPHENATED})*",
+        rf"(?:[#@][A-Za-z]{_LETTER}*|{_WORD_PART}){_WORD_TAIL}",
+        rf"{APOSTROPHE}(?:n{APOSTROPHE}|{english.ELIDED}\b)",
+        rf"""{_OPENS}?(?:''|['"])|``""",
+        r"\.{3,}|-{2,}|[?!]+|\*+|_+",
+        r"[\x{1f1e6}-\x{1f1ff}]{2}",  # A flag.
+        rf"\S(?:{_EMOJI_MODIFIER}|{_JOINED_EMOJI})*",
+    )
+)
+
+# From here on, every token has one space on either side.
+_SPLIT_CLITIC = (rf"([^ ])({english.CLITIC}) ", r"\1 \2 ")
+_AFTER_LEXER: Rules = (
+    (r"^ *| {2,}", " "),
+    _SPLIT_CLITIC,
+    _SPLIT_CLITIC,  # Once more for "shouldn't've".
+    *((rf"(?i)\b({head})({tail}) ", r"\1 \2 ") for head, tail in english.FUSED_WORDS),
+    (r"( \d+) (\d/\d\d? )", rf"\1{_NO_BREAK_SPACE}\2"),
+    (rf"( {english.NUMBERED_ABBREVIATION}) \. (\d)", r"\1. \2"),
+    # An abbreviation that ends a sentence keeps its full stop, and another follows.
+    (rf"([ -]{english.FINAL_ABBREVIATION}\.) (\p{{Lu}}|\n|$)", r"\1 . \2"),
+    (rf"([ -]{english.ACRONYM}\.) ([\n ]*{english.SENTENCE_OPENER} )", r"\1 . \2"),
+    (rf"( [A-Za-z])\. ({english.SENTENCE_OPENER} |\n|$)", r"\1 . \2"),
+    (rf"""(?m)([^\s{_ENDS}…'"`’”»」』]) $""", r"\1 . "),
+)
+
+# Each turns one token into one token, so that words and spellings stay aligned.
+_ESCAPE: Rules = (
+    (rf"""{_OPENS}(?:"|'')|[“„«]""", "``"),
+    (rf"{_OPENS}'|[‘‹]", "`"),
+    ('["”»]', "''"),
+    ("[’›]", "'"),
+    *((rf"\{bracket}", escape) for bracket, escape in BRACKETS.items()),
+    (r"\.{4,}|…", "..."),
+    (" -{3,4} ", " -- "),
+    ("[–—―]", "--"),
+    ("&amp;", "&"),
+    ("£", "#"),
+    ("€", "$"),
+    ("¼", "1/4"),
+    ("½", "1/2"),
+    ("¾", "3/4"),
+)
+
+# Text is clearly tokenized if it shows a tokenizer's work, and nothing that one would change.
+_TOKENIZED_SIGN = rf"\s(?:[,{_ENDS}]|''|``|'s|n't)(?:\s|$)|{_BRACKET_ESCAPE}"
+_RAW_SIGN = any_of(rf"""
+    {CAPITAL}
+    ["“”‘«»—…£€()\[\]\x00-\x08\x0e-\x1f\x{{feff}}]|’\D
+    {_LETTER}[,;:?।](?:\s|$)
+    {_LETTER}[，。]|[，。]{_LETTER}
+    (?:[a-z]{{7}}|\d|[^\x00-\x7f\PL])[.!]\s
+    {_LETTER}{{2}}[.!]\s*$
+    [a-z](?:n't|'s|'re|'ve|'ll)\s
+    \$\d
+""")
+
+_VALID_UTF8 = r"[\x00-\x{d7ff}\x{e000}-\x{10ffff}]*"
+_JOIN_WORDS: Rules = ((r"[\s\v]{2,}|[\t-\r]", " "),)
+_JOIN_LINES: Rules = ((r"[ \t\v\f\r]{2,}|[\t\v\f\r]", " "), (r" ?\n[ \n]*", "\n"))
+_BREAK_SENTENCES: Rules = (
+    (rf"( [{_ENDS}](?: (?:''|'|-rrb-|[{_ENDS}」』]))*) ", "\\1\n"),
+    (r"([?!] '')\n((?:\S+ )?(?:said|says|asked|asks) )", r"\1 \2"),
+)
+
+
+class Tokens(NamedTuple):
+    """A batch of tokenized texts.
+
+    Attributes:
+        words: [B, None] string: what the model reads, lowercased and escaped (`-lrb-`, `n't`).
+            Each is valid UTF-8, not empty, and free of ASCII whitespace.
+        spellings: [B, None] string: the same tokens as the text spells them.
+    """
+
+    words: tf.RaggedTensor
+    spellings: tf.RaggedTensor
+
+
+def tokenize(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> Tokens:
+    """Tokenizes articles, each independently of the others.
+
+    Args:
+        texts: [B] string. Invalid UTF-8 becomes U+FFFD.
+        tokenized: [B] bool: True where the format guarantees tokens. Those rows, and others that
+            are clearly tokenized, are only split on ASCII whitespace.
+    """
+    texts, raw = _find_raw(texts, _or_false(tokenized, texts))
+    spaced = _map_rows(raw, _space_article, texts)
+    words = tf.strings.split(_map_rows(raw, _to_words, spaced))
+    spellings = _map_rows(raw, lambda rows: rewrite(rows, [(_OPENS, "")]), spaced)
+    return Tokens(words, words.with_values(tf.strings.split(spellings).values))
+
+
+def tokenize_to_text(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> tf.Tensor:
+    """The words of `tokenize`, joined by spaces: [B] -> [B]. Faster, where that is enough."""
+    texts, raw = _find_raw(texts, _or_false(tokenized, texts))
+    texts = _map_rows(raw, lambda rows: _to_words(_space_article(rows)), texts)
+    return tf.strings.strip(rewrite(texts, _JOIN_WORDS))
+
+
+def tokenize_summaries(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> tf.Tensor:
+    """Words joined by spaces, one sentence a line: [B] -> [B].
+
+    Line breaks are sentence marks. A summary without any is split into sentences, unless
+    `tokenized` is True for it. Blank lines are dropped.
+    """
+    tokenized = _or_false(tokenized, texts)
+    texts, raw = _find_raw(texts, tokenized)
+    texts = _map_rows(raw, lambda rows: _to_words(_space_tokens(rewrite(rows, _CLEAN))), texts)
+    texts = tf.strings.strip(rewrite(texts, _JOIN_LINES))
+    unmarked = ~tokenized & ~contains(texts, r"\n")
+    return _map_rows(unmarked, lambda rows: rewrite(rows, _BREAK_SENTENCES), texts)
+
+
+def rewrite(texts: tf.Tensor, rules: Rules) -> tf.Tensor:
+    """Applies each rule in turn, to every match in every string."""
+    for pattern, replacement in rules:
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts
+
+
+def contains(texts: tf.Tensor, pattern: str) -> tf.Tensor:
+    """Whether `pattern` matches anywhere in each string."""
+    return tf.strings.regex_full_match(texts, f"(?s:.*)(?:{pattern})(?s:.*)")
+
+
+def _or_false(flags: tf.Tensor | None, texts: tf.Tensor) -> tf.Tensor:
+    return tf.zeros_like(texts, tf.bool) if flags is None else tf.convert_to_tensor(flags, tf.bool)
+
+
+def _map_rows(
+    chosen: tf.Tensor, function: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor
+) -> tf.Tensor:
+    """Applies `function` to the chosen rows, and spends nothing on the others."""
+    indices = tf.where(chosen)
+    return tf.tensor_scatter_nd_update(texts, indices, function(tf.gather_nd(texts, indices)))
+
+
+def _find_raw(texts: tf.Tensor, tokenized: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The texts as valid UTF-8, and [B] bool: which of them need tokenizing."""
+    texts = tf.convert_to_tensor(texts, tf.string)
+    texts = _map_rows(
+        ~tf.strings.regex_full_match(texts, _VALID_UTF8),
+        lambda rows: tf.strings.unicode_transcode(rows, "UTF-8", "UTF-8"),
+        texts,
+    )
+    unknown = tf.where(tokenized, "", texts)
+    return texts, ~tokenized & (contains(unknown, _RAW_SIGN) | ~contains(unknown, _TOKENIZED_SIGN))
+
+
+def _space_article(texts: tf.Tensor) -> tf.Tensor:
+    texts = rewrite(texts, _CLEAN)
+    wrapped = ~contains(texts, _LONG_LINE) & contains(texts, _BROKEN_SENTENCE)
+    return _space_tokens(_map_rows(wrapped, lambda rows: rewrite(rows, _UNWRAP), texts))
+
+
+def _space_tokens(texts: tf.Tensor) -> tf.Tensor:
+    """Puts spaces between the tokens of clean text, keeping their spelling and the lines."""
+    return rewrite(texts, (*_BEFORE_LEXER, (rf"{_TOKEN}|\n", r"\0 "), *_AFTER_LEXER))
+
+
+def _to_words(spaced: tf.Tensor) -> tf.Tensor:
+    return tf.strings.lower(rewrite(spaced, _ESCAPE), encoding="utf-8")
