@@ -97,10 +97,12 @@ def _spell_as_source(words: tf.RaggedTensor, source: Tokens) -> tuple[tf.Tensor,
     opens = _matches(previous, _BEFORE_CAPITAL) & ~after_speech
     capitalized = opens & _matches(spellings, _CAPITALIZED)
     common = capitalized & _matches(source.words.values, english.COMMON_WORD)
-    before_name = _matches(_neighbours(source.spellings, 1), _CAPITALIZED)
+    following = _neighbours(source.spellings, 1)
+    before_name = _matches(following, _CAPITALIZED)
     # Datelines and headings, such as "LOS ANGELES".
     after_capitals = _matches(_neighbours(source.spellings, -1), r"\p{Lu}{2,}")
     shouted = (opens | after_capitals) & _matches(spellings, r"\p{Lu}{4,}")
+    shouted |= opens & _matches(spellings + " " + following, r"\p{Lu}{2,} \p{Lu}{4,}")
     # "New" in "New York is" is trusted before "york", but says nothing of "new" elsewhere.
     name_opening = capitalized & before_name & ~_matches(source.words.values, english.FUNCTION_WORD)
     reliable = ~capitalized & ~shouted
