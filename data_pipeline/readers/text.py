@@ -49,8 +49,8 @@ def split_lines(stream: io.BufferedReader, name: str, newline: str | None = None
                 line.encode()  # Fails on an escaped byte, which gives the error its line.
             elif not line.isascii():
                 line = _decode(line.encode("latin-1"))
-            if number == 1 and "\0" in line:
-                raise UnicodeError
+            if number == 1 and "\0" in line.rstrip("\0"):
+                raise UnicodeError  # A binary file, or UTF-16 without its mark.
             yield number, line
     except UnicodeError as error:
         raise UserError(

@@ -1,5 +1,6 @@
 """Corpora that TensorFlow Datasets builds."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from data_pipeline.readers.options import ReadOptions
 from data_pipeline.readers.streams import one_line
 
 _NEWSROOM_ADVICE = (
-    "Fetch the corpus by hand from https://lil.nlp.cornell.edu/newsroom/ and put train.jsonl, "
+    "Fetch the corpus by hand from https://summari.es/download/ and put train.jsonl, "
     "dev.jsonl and test.jsonl in {folder}, or give those files to --data_path directly."
 )
 
@@ -65,7 +66,7 @@ def _prepared_builder(name: str, split: str) -> Any:
     try:
         # Unlike `tfds.builder`, this finds only installed code: it neither fetches community
         # builders nor imports the classes that a data folder's `features.json` names.
-        builder = registered.imported_builder_cls(name)()
+        builder = registered.imported_builder_cls(name)(data_dir=os.environ.get("TFDS_DATA_DIR"))
     except registered.DatasetNotFoundError:
         raise unknown from None
     except Exception as error:
