@@ -1,0 +1,123 @@
+"""Tokenized pairs to padded batches, shuffled and bucketed by length."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from data_pipeline.codec import Codec
+from data_pipeline.corpus import Corpus, parse_records
+
+_SHUFFLE_BUFFER = 8192
+_OPEN_SHARDS = 64
+_WINDOW_EXAMPLES = 512
+_FEWEST_WINDOW_BATCHES = 8
+_WIDTHS = 4
+_NARROWEST = 100
+
+
+class Batch(NamedTuple):
+    """Ids are extended, and 0 on padding. Examples of length 0 fill out a short batch."""
+
+    source_ids: tf.Tensor  # [B, I]
+    source_lengths: tf.Tensor  # [B]
+    target_ids: tf.Tensor  # [B, T]
+    target_lengths: tf.Tensor  # [B]
+
+
+def padded_width(length: tf.Tensor, limit: int) -> tf.Tensor:
+    """Rounds a source's length up to one of a few widths, because XLA compiles each anew."""
+    stride = max(math.ceil(limit / _WIDTHS), _NARROWEST)
+    return tf.minimum((tf.maximum(length - 1, 0) // stride + 1) * stride, limit)
+
+
+@dataclass(frozen=True)
+class Batcher:
+    codec: Codec
+    source_limit: int
+    target_limit: int
+
+    def encode(self, articles: tf.Tensor, summaries: tf.Tensor) -> Batch:
+        """[N] tokenized articles and summaries -> N examples, padded to the limits."""
+        # Only as much of an article is split as will be read.
+        words = tf.strings.split(articles, " ", self.source_limit)
+        source, target = self.codec.encode_pair(
+            words, summaries, self.source_limit, self.target_limit
+        )
+        return Batch(
+            source.to_tensor(shape=[None, self.source_limit]),
+            tf.cast(source.row_lengths(), tf.int32),
+            target.to_tensor(shape=[None, self.target_limit]),
+            tf.cast(target.row_lengths(), tf.int32),
+        )
+
+    def take(self, examples: Batch, indices: tf.Tensor, rows: int) -> Batch:
+        """The examples at `indices`, filled out to `rows` and no wider than they need."""
+
+        def select(column: tf.Tensor) -> tf.Tensor:
+            filling = [[0, rows - tf.size(indices)]] + [[0, 0]] * (column.shape.rank - 1)
+            return tf.ensure_shape(
+                tf.pad(tf.gather(column, indices), filling), [rows, *column.shape[1:]]
+            )
+
+        batch = Batch(*map(select, examples))
+        width = padded_width(tf.reduce_max(batch.source_lengths), self.source_limit)
+        return batch._replace(source_ids=batch.source_ids[:, :width])
+
+    def by_length(self, examples: Batch) -> tf.Tensor:
+        """An order in which neighbours waste little on padding."""
+        width = padded_width(examples.source_lengths, self.source_limit)
+        return tf.argsort(width * (self.target_limit + 1) + examples.target_lengths, stable=True)
+
+    def training_batches(
+        self, corpus: Corpus, batch_size: int, rows: int, seed: int, position: int = 0
+    ) -> tf.data.Dataset:
+        """An endless stream of (batch, the position after it), the same for the same `seed`.
+
+        Every epoch holds every example once. A position counts examples from the start of
+        training, and reaching one costs only the reading of records, not their encoding.
+        """
+        window_batches = max(_WINDOW_EXAMPLES // batch_size, _FEWEST_WINDOW_BATCHES)
+        first_epoch, offset = divmod(position, corpus.examples)
+        first_window, first_batch = divmod(offset // batch_size, window_batches)
+
+        def windows(epoch: tf.Tensor) -> tf.data.Dataset:
+            epoch_seed = tf.stack([tf.constant(seed, tf.int64), epoch])
+            shards = tf.random.experimental.stateless_shuffle(
+                tf.constant(corpus.shards), epoch_seed
+            )
+            records = tf.data.Dataset.from_tensor_slices(shards).interleave(
+                lambda shard: tf.data.TFRecordDataset(shard, buffer_size=2**16), _OPEN_SHARDS
+            )
+            # The seed 0 would ask for a random one.
+            shuffled = records.shuffle(_SHUFFLE_BUFFER, (seed + 1) * 1_000_003 + epoch, False)
+            numbered = shuffled.batch(window_batches * batch_size).enumerate()
+            skipped = tf.where(epoch == first_epoch, tf.constant(first_window, tf.int64), 0)
+            return numbered.skip(skipped).map(lambda window, records: (epoch, window, records))
+
+        def encode(
+            epoch: tf.Tensor, window: tf.Tensor, records: tf.Tensor
+        ) -> tuple[tf.Tensor, ...]:
+            return epoch, window, self.encode(*parse_records(records, "article", "summary"))
+
+        def batches(epoch: tf.Tensor, window: tf.Tensor, examples: Batch) -> tf.data.Dataset:
+            order = self.by_length(examples)
+            starts = tf.range(0, tf.size(order), batch_size)
+            starts = tf.random.experimental.stateless_shuffle(
+                starts, [seed + epoch * 2**31, window]
+            )
+
+            def batch(index: tf.Tensor, start: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+                done = tf.minimum(
+                    (window * window_batches + index + 1) * batch_size, corpus.examples
+                )
+                chosen = order[start : start + batch_size]
+                return self.take(examples, chosen, rows), epoch * corpus.examples + done
+
+            return tf.data.Dataset.from_tensor_slices(starts).enumerate().map(batch)
+
+        encoded = tf.data.Dataset.counter(first_epoch).flat_map(windows).map(encode).prefetch(1)
+        options = tf.data.Options()
+        options.autotune.enabled = False  # Its tuning thread would compete with the step.
+        return encoded.flat_map(batches).skip(first_batch).prefetch(4).with_options(options)

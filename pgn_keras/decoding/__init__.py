@@ -1,0 +1,1 @@
+"""Beam search, and the text-to-text summarizer built on it."""

@@ -1,0 +1,133 @@
+"""A pre-norm Transformer decoder layer, for teacher forcing and for cached search."""
+
+import math
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pgn_keras.layers.linear import LOG_ZERO, Block, Linear, matmul
+
+
+class KeysAndValues(NamedTuple):
+    keys: tf.Tensor  # [B, heads, L, D / heads]
+    values: tf.Tensor
+
+
+class CacheSlot(NamedTuple):
+    """Where one search step writes: K entries, after those of all earlier steps."""
+
+    cache: KeysAndValues  # L = T K
+    time: tf.Tensor
+
+
+class LayerOutput(NamedTuple):
+    states: tf.Tensor  # [B, N, D]
+    context: tf.Tensor  # [B, N, D]: the result of attending to the source
+    attention: tf.Tensor  # [B, N, I]: the mean over heads
+    own: KeysAndValues  # What self-attention saw.
+
+
+def sinusoids(steps: int, width: int) -> np.ndarray:
+    """Position encodings [T, D]: sines in the even columns and cosines in the odd."""
+    columns = np.arange(width)
+    angles = np.arange(steps)[:, None] / 10_000 ** (columns // 2 * 2 / width)
+    return np.where(columns % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
+
+
+def _linear(name: str, input_dim: int, output_dim: int) -> Linear:
+    return Linear(name, input_dim, output_dim, initializer=keras.initializers.RandomNormal(0, 0.02))
+
+
+def layer_norm(name: str, width: int) -> keras.layers.Layer:
+    layer = keras.layers.LayerNormalization(epsilon=1e-6, name=name, dtype="float32")
+    layer.build((None, None, width))
+    return layer
+
+
+class MultiHeadAttention(Block):
+    """Unlike Keras's layer, this lets keys and values be projected once and kept."""
+
+    def __init__(self, name: str, width: int, heads: int, dropout: float) -> None:
+        super().__init__(name)
+        self.width, self.heads = width, heads
+        self.query, self.key, self.value, self.merge = (
+            _linear(f"{name}.{part}", width, width) for part in ("query", "key", "value", "merge")
+        )
+        self.dropout = keras.layers.Dropout(dropout, dtype="float32")
+
+    def project(self, sequence: tf.Tensor) -> KeysAndValues:
+        return KeysAndValues(
+            self.narrowed(self._split(self.key(sequence))),
+            self.narrowed(self._split(self.value(sequence))),
+        )
+
+    def call(
+        self, queries: tf.Tensor, seen: KeysAndValues, allowed: tf.Tensor, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """[B, N, D] and a mask [B, N, L] -> the result [B, N, D] and the weights [B, heads, N, L]."""
+        scaled = self._split(self.query(queries)) / math.sqrt(self.width // self.heads)
+        scores = matmul(scaled, seen.keys, transpose_b=True)
+        weights = tf.nn.softmax(tf.where(allowed[:, None], scores, LOG_ZERO))
+        heads = matmul(self.dropout(weights, training=training), seen.values)
+        return self.merge(tf.reshape(tf.transpose(heads, [0, 2, 1, 3]), tf.shape(queries))), weights
+
+    def _split(self, sequence: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(sequence)[0], tf.shape(sequence)[1], self.heads, self.width // self.heads]
+        return tf.transpose(tf.reshape(sequence, shape), [0, 2, 1, 3])
+
+
+class DecoderLayer(Block):
+    def __init__(self, name: str, width: int, heads: int, inner_dim: int, dropout: float) -> None:
+        super().__init__(name)
+        self.self_attention = MultiHeadAttention(f"{name}.self_attention", width, heads, dropout)
+        self.source_attention = MultiHeadAttention(
+            f"{name}.source_attention", width, heads, dropout
+        )
+        self.expand = _linear(f"{name}.expand", width, inner_dim)
+        self.contract = _linear(f"{name}.contract", inner_dim, width)
+        self.norms = [layer_norm(f"{name}.norm{index}", width) for index in range(3)]
+        self.dropout = keras.layers.Dropout(dropout, dtype="float32")
+
+    def call(
+        self,
+        states: tf.Tensor,
+        own_mask: tf.Tensor,
+        source: KeysAndValues,
+        source_mask: tf.Tensor,
+        slot: CacheSlot | None = None,
+        training: bool = False,
+    ) -> LayerOutput:
+        normed = self.norms[0](states)
+        own = self.self_attention.project(normed)
+        if slot is not None:
+            own = KeysAndValues(
+                *(_write(c, new, slot.time) for c, new in zip(slot.cache, own, strict=True))
+            )
+        attended, _ = self.self_attention(normed, own, own_mask, training=training)
+        states += self.dropout(attended, training=training)
+
+        context, weights = self.source_attention(
+            self.norms[1](states), source, source_mask, training=training
+        )
+        states += self.dropout(context, training=training)
+
+        inner = keras.activations.gelu(self.expand(self.norms[2](states)), approximate=True)
+        states += self.dropout(
+            self.contract(self.dropout(inner, training=training)), training=training
+        )
+        return LayerOutput(states, context, tf.reduce_mean(weights, 1), own)
+
+
+def _write(cache: tf.Tensor, entries: tf.Tensor, time: tf.Tensor) -> tf.Tensor:
+    """Puts [B, heads, K, d] into [B, heads, T K, d] at step `time`. XLA does this in place."""
+    _, heads, beam_size, depth = entries.shape
+    steps = cache.shape[2] // beam_size
+    rows = tf.range(tf.shape(cache)[0] * heads) * steps + time
+    written = tf.tensor_scatter_nd_update(
+        tf.reshape(cache, [-1, beam_size * depth]),
+        rows[:, None],
+        tf.reshape(entries, [-1, beam_size * depth]),
+    )
+    return tf.reshape(written, [-1, *cache.shape[1:]])

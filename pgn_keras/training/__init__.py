@@ -1,0 +1,1 @@
+"""The objective, the optimizers, the loop and what it logs."""
