@@ -96,9 +96,10 @@ def test_every_form_of_one_decoding_scores_alike(scored, reference, decoded):
     assert scored(reference, decoded) == pytest.approx(expected, abs=0.005)
 
 
-def test_raw_text_alone_is_not_respelled(scored):
-    reference = json_lines("reference.jsonl", [{"summary": "One (two)."}])
-    decoded = json_lines("decoded.jsonl", [{"summary": "Three (four)."}])
+@pytest.mark.parametrize("form", ["{} ({}).", "{} ( {} ) ."])
+def test_texts_of_one_form_are_not_respelled(scored, form):
+    reference = json_lines("reference.jsonl", [{"summary": form.format("one", "two")}])
+    decoded = json_lines("decoded.jsonl", [{"summary": form.format("three", "four")}])
     assert scored(reference, decoded) == [0, 0, 0]
 
 

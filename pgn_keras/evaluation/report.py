@@ -109,7 +109,7 @@ def _scores(rouge: Rouge | None) -> str:
     if rouge is None:
         return ""
     pairs = zip(MEASURES, rouge, strict=True)
-    items = "".join(f"<dt>{measure}</dt><dd>{score:.2f}</dd>" for measure, score in pairs)
+    items = "".join(f"<div><dt>{name}</dt><dd>{score:.2f}</dd></div>" for name, score in pairs)
     return f'<dl class="rouge">{items}</dl>'
 
 

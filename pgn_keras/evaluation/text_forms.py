@@ -15,16 +15,17 @@ from pgn_keras.evaluation.summary_files import Summaries
 
 _ENDS = "".join(SENTENCE_ENDS)
 _TOKENIZED_SIGN = regex.compile(rf"(?<!\S)(?:[,{_ENDS}]|-lrb-|n't)(?!\S)")
-_RAW_SIGN = regex.compile(rf"\w\w[,{_ENDS}](?!\S)|\(|\wn{english.APOSTROPHE}t")
+# Capitals count, because the raw highlights of CNN/Daily Mail end in " ." as tokens do.
+_RAW_SIGN = regex.compile(rf"\w\w[,{_ENDS}](?!\S)|[A-Z][a-z]|\(\w|\wn{english.APOSTROPHE}t")
 
 _WORD_START = r"(?<![\w'’])"
-_INITIALS = rf"{_WORD_START}(?:{english.ACRONYM}|[A-Za-z])"
+_INITIAL = _WORD_START + "[A-Za-z]"  # Or the last letter of "U.S."
 _FINAL = _WORD_START + english.FINAL_ABBREVIATION
 _INNER = _WORD_START + english.INNER_ABBREVIATION
 _RAW_SENTENCE_END = regex.compile(
-    rf"""[{_ENDS}](?<!(?:{_INITIALS}|{_FINAL}|{_INNER}|\.)\.)["'”’)\]]*(?=\s)"""
+    rf"""[{_ENDS}](?<!(?:{_INITIAL}|{_FINAL}|{_INNER}|\.)\.)["'”’)\]]*(?=\s)"""
     rf"|\.(?<={_FINAL}\.)(?=\s+\p{{Lu}})"
-    rf"|\.(?<={_INITIALS}\.)(?=\s+{english.SENTENCE_OPENER}\s)"
+    rf"|\.(?<={_INITIAL}\.)(?=\s+{english.SENTENCE_OPENER}\s)"
     "|[。！？]"
 )
 
@@ -46,9 +47,10 @@ def comparable_texts(references: Summaries, systems: Sequence[Summaries]) -> lis
     forms = [(references, references.texts)]
     forms += [(s, s.tokens if use_tokens and s.tokens else s.texts) for s in systems]
     results = [texts if source.has_sentence_marks else _split(texts) for source, texts in forms]
+    tokenized = [_is_tokenized(texts) for _, texts in forms]
     # `decode` scores tokens, so its output is held to their spelling even against raw references.
-    if any(source.tokens or _is_tokenized(texts) for source, texts in forms):
-        # Every file, since some are half tokenized: CNN/Daily Mail's highlights end in " ."
+    if not all(tokenized) and (any(tokenized) or any(system.tokens for system in systems)):
+        # Every file, since some tokenized ones, such as See's released outputs, keep "(".
         results = [{n: _respell(text) for n, text in texts.items()} for texts in results]
     return results
 
@@ -74,5 +76,4 @@ def _split_raw(text: str) -> str:
 
 
 def _respell(text: str) -> str:
-    """Leaves the words of tokenized text as they are."""
     return _INSIDE_WORD.sub(" ", text.replace("[UNK]", " UNK ").translate(_BRACKETS))
