@@ -13,8 +13,7 @@ _SHUFFLE_BUFFER = 8192
 _OPEN_SHARDS = 64
 _WINDOW_EXAMPLES = 512
 _FEWEST_WINDOW_BATCHES = 8
-_WIDTHS = 4
-_NARROWEST = 100
+_NARROWEST = 128
 
 
 class Batch(NamedTuple):
@@ -27,9 +26,11 @@ class Batch(NamedTuple):
 
 
 def padded_width(length: tf.Tensor, limit: int) -> tf.Tensor:
-    """Rounds a source's length up to one of a few widths, because XLA compiles each anew."""
-    stride = max(math.ceil(limit / _WIDTHS), _NARROWEST)
-    return tf.minimum((tf.maximum(length - 1, 0) // stride + 1) * stride, limit)
+    """Rounds a source's length up to the limit, its half, its quarter...: XLA compiles each."""
+    width = tf.fill(tf.shape(length), limit)
+    while (limit := math.ceil(limit / 2)) >= _NARROWEST:
+        width = tf.where(length <= limit, limit, width)
+    return width
 
 
 @dataclass(frozen=True)

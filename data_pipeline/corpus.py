@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline.arrays import ArrayFile
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.files import read_record
@@ -38,10 +39,6 @@ def shard_name(index: int) -> str:
 def article_hash(tokens: bytes) -> bytes:
     """Eight bytes that tell whether two corpora share a tokenized article."""
     return hashlib.blake2b(tokens, digest_size=8).digest()
-
-
-def read_hashes(path: Path) -> np.ndarray:
-    return np.fromfile(path, "<u8")
 
 
 def parse_records(records: tf.Tensor, *names: str) -> tuple[tf.Tensor, ...]:
@@ -78,6 +75,11 @@ class Corpus:
                 raise UserError(f"{shard} is damaged: its size changed; prepare the data again")
         return corpus
 
+    @staticmethod
+    def owns_everything_in(folder: Path) -> bool:
+        own = (MANIFEST, VOCAB, IDF, HASHES)
+        return all(path.name in own or path.match("shard-*.tfrecord") for path in folder.iterdir())
+
     @property
     def shards(self) -> list[str]:
         return [str(self.folder / shard_name(index)) for index in range(len(self.shard_bytes))]
@@ -104,11 +106,12 @@ class Corpus:
 
     def idf(self, vocabulary: Vocabulary) -> IdfTables:
         if vocabulary.digest == self.vocab_digest:
-            return IdfTables.read(self.folder / IDF)
+            with ArrayFile(self.folder / IDF) as arrays:
+                return IdfTables.from_arrays(arrays)
         return IdfTables.count(self.features("article", "summary"), vocabulary)
 
     def article_hashes(self) -> np.ndarray:
-        return read_hashes(self.folder / HASHES)
+        return np.fromfile(self.folder / HASHES, "<u8")
 
     @contextlib.contextmanager
     def reporting_damage(self) -> Iterator[None]:

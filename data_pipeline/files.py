@@ -36,8 +36,7 @@ def atomic_directory(path: Path) -> Iterator[Path]:
     with _partial(path) as partial:
         partial.mkdir()
         yield partial
-        for entry in partial.rglob("*"):
-            _sync(entry)
+        os.sync()  # One call, where a folder can hold hundreds of thousands of files.
         _publish(partial, path)
 
 
@@ -57,7 +56,7 @@ def remove_partials(folder: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """Deletes a file or a folder. A folder is renamed first, so that no half of it stays in view."""
+    """Deletes a file or a folder, which is renamed first so that no half of it stays in view."""
     if path.is_dir():
         shutil.rmtree(path.rename(_partial_name(path)))
     else:
@@ -78,7 +77,7 @@ def read_record(path: Path, version: int, fields: dict[str, type]) -> dict[str, 
     found = record.get("format_version") if isinstance(record, dict) else None
     if type(found) is int and found > version:
         raise UserError(
-            f"{path} has format version {found}, and this pgn-keras reads up to {version}; upgrade it"
+            f"{path} has format version {found}, newer than {version}; upgrade pgn-keras"
         )
     if found != version:
         raise UserError(f"{path} is damaged: it has no valid format_version")

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from data_pipeline.arrays import ArrayFile, write_arrays
+from data_pipeline.arrays import ArrayFile
 from data_pipeline.vocabulary import STOP_ID, UNK_ID, Vocabulary
 
 
@@ -40,9 +39,8 @@ class IdfTables(NamedTuple):
         return cls(table(articles), table(summaries), unknown / max(tokens, 1))
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        with ArrayFile(path) as arrays:
-            return cls(arrays["source"], arrays["target"], float(arrays["unknown_rate"]))
+    def from_arrays(cls, arrays: ArrayFile) -> Self:
+        return cls(arrays["source"], arrays["target"], float(arrays["unknown_rate"]))
 
-    def write(self, path: Path) -> None:
-        write_arrays(path, zip(self._fields, map(np.asarray, self), strict=True))
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(value) for name, value in self._asdict().items()}

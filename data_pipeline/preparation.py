@@ -13,6 +13,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from data_pipeline import corpus
+from data_pipeline.arrays import write_arrays
 from data_pipeline.corpus import Corpus
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
@@ -62,7 +63,7 @@ def prepare(
         vocabulary.write(folder / corpus.VOCAB)
     prepared = Corpus(folder, examples, shard_bytes, vocab_size, "", digest.hexdigest())
     vocabulary = prepared.vocabulary(vocab_size)
-    prepared.idf(vocabulary).write(folder / corpus.IDF)
+    write_arrays(folder / corpus.IDF, prepared.idf(vocabulary).to_arrays().items())
     prepared = dataclasses.replace(prepared, vocab_digest=vocabulary.digest)
     manifest = {key: value for key, value in vars(prepared).items() if key != "folder"}
     write_record(folder / corpus.MANIFEST, corpus.FORMAT_VERSION, manifest)
@@ -90,7 +91,7 @@ def _usable(documents: Iterable[Document], name: str) -> Iterator[Example]:
             skipped.add(example.document)
     if not found:
         raise UserError(
-            f"{name} has no record with both an article and a summary ({skipped.count} records read)"
+            f"{name} has no record with both an article and a summary ({skipped.count} read)"
         )
     skipped.report("Records skipped for an empty article or summary")
 

@@ -160,7 +160,7 @@ def tokenize(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> Tokens:
     """Tokenizes articles, each independently of the others.
 
     Args:
-        texts: [B] string. Invalid UTF-8 becomes U+FFFD.
+        texts: [B] string. Invalid UTF-8 is taken for Windows-1252, as in a file.
         tokenized: [B] bool: True where the format guarantees tokens. Those rows, and others that
             are clearly tokenized, are only split on ASCII whitespace.
     """
@@ -221,7 +221,7 @@ def _find_raw(texts: tf.Tensor, tokenized: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
     texts = tf.convert_to_tensor(texts, tf.string)
     texts = _map_rows(
         ~tf.strings.regex_full_match(texts, _VALID_UTF8),
-        lambda rows: tf.strings.unicode_transcode(rows, "UTF-8", "UTF-8"),
+        lambda rows: tf.strings.unicode_transcode(rows, "windows-1252", "UTF-8"),
         texts,
     )
     unknown = tf.where(tokenized, "", texts)

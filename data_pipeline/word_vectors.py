@@ -30,7 +30,7 @@ def read_word_vectors(path: Path, vocabulary: Vocabulary, initial: np.ndarray) -
             found = fields[1] if is_header else str(len(fields) - 1)
             if found != str(width):
                 raise UserError(
-                    f"{path}:{number}: its vectors have width {found[:20]}, but --emb_dim is {width}"
+                    f"{path}:{number}: the vectors are {found[:20]} wide, but --emb_dim is {width}"
                 )
             if is_header:
                 continue

@@ -1,9 +1,18 @@
+import logging
 import os
+import shutil
+import signal
 import tarfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from pgn_keras.runtime import start_tensorflow
+from run_summarization import main
+from tests.commands import STORED_RUN, Outcome
+
+start_tensorflow()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,3 +39,54 @@ def unpacked(reference_dir, tmp_path_factory):
         return root / name
 
     return unpack
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command line in this process, in an empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    for package in ("data_pipeline", "flags", "pgn_keras"):
+        logger = logging.getLogger(package)
+        monkeypatch.setattr(logger, "handlers", [])
+        monkeypatch.setattr(logger, "propagate", True)
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        outcome = Outcome(code, *capsys.readouterr())
+        assert code == int(fails), outcome.err
+        return outcome
+
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def trained(tmp_path):
+    """A copy of the stored run, which has learned the synthetic corpus, as runs/default."""
+    return Path(shutil.copytree(STORED_RUN, tmp_path / "runs" / "default"))
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """A KerasHub preset folder with random weights, whose pieces can spell any plain word."""
+    keras_hub = pytest.importorskip("keras_hub")
+    from tests.small_models import PIECES
+
+    folder = str(tmp_path_factory.mktemp("bert"))
+    keras_hub.models.BertBackbone(
+        len(PIECES), 1, 2, 16, 32, max_sequence_length=128
+    ).save_to_preset(folder)
+    keras_hub.tokenizers.BertTokenizer(PIECES, lowercase=True).save_to_preset(folder)
+    return folder
+
+
+@pytest.fixture
+def eager():
+    """Skips tracing and compilation, which take far longer than a tiny model's arithmetic."""
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)

@@ -27,7 +27,7 @@ class Decoded(NamedTuple):
 class TextSummarizer(tf.Module):
     def __init__(self, model: SummarizationModel, config: Config) -> None:
         super().__init__()
-        self.codec, self.beam_search, self._config = model.codec, BeamSearch(model, config), config
+        self.codec, self.beam_search, self.config = model.codec, BeamSearch(model, config), config
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
             self._decode, [texts, tf.TensorSpec([None], tf.bool)], autograph=False
@@ -40,7 +40,7 @@ class TextSummarizer(tf.Module):
 
     def _decode(self, texts: tf.Tensor, tokenized: tf.Tensor) -> Decoded:
         article = tokenize(texts, tokenized)
-        source = self.codec.encode_source(article.words, self._config.max_enc_steps)
+        source = self.codec.encode_source(article.words, self.config.max_enc_steps)
         found = self._search_in_batches(source)
         ids = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
         words = self.codec.decode(ids, source, article.words)
@@ -57,7 +57,7 @@ class TextSummarizer(tf.Module):
 
     def _search_in_batches(self, source: tf.RaggedTensor) -> Found:
         """Searches any number of articles in a few fixed shapes, since XLA compiles each anew."""
-        config = self._config
+        config = self.config
         largest = config.decode_batch_size
         sizes = tf.constant([1, math.ceil(largest / 4), largest])
         all_ids = source.to_tensor(shape=[None, config.max_enc_steps])

@@ -1,10 +1,11 @@
 """Additive attention, over the source and over the decoder's own earlier states."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from pgn_keras.layers.linear import LOG_ZERO, Block, Linear, Product, matmul
+from pgn_keras.layers.linear import LOG_ZERO, Block, Linear, Product, dims, matmul
 from pgn_keras.layers.recurrence import batch_major, scan, time_major
 
 
@@ -19,10 +20,46 @@ class Keys(NamedTuple):
 
 def additive_scores(keys: Keys, query: tf.Tensor, coverage: tf.Tensor | None = None) -> tf.Tensor:
     """v . tanh(key_i + query + w_c coverage_i), Nie et al. Eq. 9: [B, N, A] -> [B, N, I]."""
-    features = keys.keys[:, None] + query[:, :, None]  # [B, N, I, A]
-    if keys.coverage_vector is not None:
-        features += coverage[..., None] * keys.coverage_vector
-    return tf.where(keys.real, tf.reduce_sum(tf.tanh(features) * keys.vector, -1), LOG_ZERO)
+    covered = () if keys.coverage_vector is None else (coverage, keys.coverage_vector)
+    if query.shape[1] == 1:
+        scores = _score_one_query(keys.keys, query, keys.vector, *covered)
+    else:
+        # Written as a sum, a beam's [B, N, I, A] tanh is consumed as it is made.
+        features = keys.keys[:, None] + query[:, :, None]
+        if covered:
+            features += coverage[..., None] * keys.coverage_vector
+        scores = tf.reduce_sum(tf.tanh(features) * keys.vector, -1)
+    return tf.where(keys.real, scores, LOG_ZERO)
+
+
+@tf.custom_gradient
+def _score_one_query(
+    keys: tf.Tensor, query: tf.Tensor, vector: tf.Tensor, *covered: tf.Tensor
+) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
+    """Automatic differentiation writes out five more [B, I, A] tensors and sums each slowly.
+
+    Here the backward pass has only the tanh and its slope, and every sum is a matrix product.
+    """
+    features = keys + query  # [B, I, A]
+    if covered:
+        coverage, coverage_vector = covered
+        features += tf.linalg.matrix_transpose(coverage) * coverage_vector
+    activations = tf.tanh(features)
+
+    def dot_each_row(matrix: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(tf.broadcast_to(row, dims(query)), matrix, transpose_b=True)  # [B, 1, I]
+
+    def backward(upstream: tf.Tensor) -> list[tf.Tensor]:
+        slope = 1 - tf.square(activations)
+        d_keys = tf.linalg.matrix_transpose(upstream) * slope * vector
+        d_vector = tf.reduce_sum(upstream @ activations, [0, 1])
+        if not covered:
+            return [d_keys, upstream @ slope * vector, d_vector]
+        both = tf.concat([upstream, upstream * coverage], 1) @ slope * vector  # [B, 2, A]
+        d_coverage = upstream * dot_each_row(slope, vector * coverage_vector)
+        return [d_keys, both[:, :1], d_vector, d_coverage, tf.reduce_sum(both[:, 1], 0)]
+
+    return dot_each_row(activations, vector), backward
 
 
 def score_in_turn(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from pgn_keras.layers.linear import LOG_ZERO, Block, Embedding, Product
+from pgn_keras.layers.linear import LOG_ZERO, Block, Embedding, Product, matmul
 from pgn_keras.layers.selection import top_k
 from pgn_keras.layers.softmax_loss import Tokens, softmax_loss
 from pgn_keras.losses import Loss, token_weights
@@ -71,7 +71,7 @@ class Generator(Block):
         training: bool,
         smoothing: float = 0.0,
     ) -> tuple[Loss, tf.Tensor]:
-        """Returns each example's mean of -log P(target), and the argmax of P at each step, [B, T]."""
+        """Each example's mean of -log P(target), and the argmax of P at each step, [B, T]."""
         batch_size, steps = targets.shape
         weights = token_weights(lengths, steps)
         if copying is None:
@@ -113,10 +113,12 @@ class Generator(Block):
         `projection` is `self.projection()`, made once outside the search's loop.
         """
         beam_size = features.shape[1]
-        logits = projection(tf.reshape(features, [-1, features.shape[-1]]))  # [B N, V]
-        best_logits, ids = top_k(logits, min(count, self.size))
+        # The bias is added by each reader of this [B N, V], so that the sum is never written out.
+        unbiased = matmul(tf.reshape(features, [-1, features.shape[-1]]), projection.matrix)
+        best_logits, ids = top_k(unbiased, projection.bias, min(count, self.size))
         largest = best_logits[:, :1]
-        log_sum = largest + tf.math.log(tf.reduce_sum(tf.exp(logits - largest), -1, keepdims=True))
+        sums = tf.reduce_sum(tf.exp(unbiased - largest + projection.bias), -1, keepdims=True)
+        log_sum = largest + tf.math.log(sums)
         shape = [-1, beam_size, ids.shape[-1]]
         log_probs, ids = tf.reshape(best_logits - log_sum, shape), tf.reshape(ids, shape)
         missing = [[0, 0], [0, 0], [0, count - ids.shape[-1]]]
@@ -124,7 +126,8 @@ class Generator(Block):
         if copying is None:
             return log_probs, ids
         probe_ids = tf.repeat(self._known(copying.source.ids), beam_size, 0)
-        probed = tf.gather(logits, probe_ids, batch_dims=1) - log_sum
+        probed = tf.gather(unbiased, probe_ids, batch_dims=1) - log_sum
+        probed += tf.gather(projection.bias, probe_ids)
         return self._mix(
             copying, ids, log_probs, tf.reshape(probed, tf.shape(copying.scores)), count
         )
@@ -137,7 +140,7 @@ class Generator(Block):
         source_log_probs: tf.Tensor,
         count: int,
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The best of Eq. 5, from log P_vocab of the vocabulary's best and of the source's words."""
+        """The best of Eq. 5, from log P_vocab of the vocabulary's best and the source's words."""
         source = copying.source
         source_ids = tf.broadcast_to(source.ids[:, None], tf.shape(copying.scores))  # [B, N, I]
         gate = copying.gate_logits[..., None]

@@ -9,8 +9,20 @@ import tensorflow as tf
 LOG_ZERO = -1e30
 
 
+def dims(tensor: tf.Tensor) -> list[int | tf.Tensor]:
+    """A tensor's sizes, as plain numbers where they are known while tracing."""
+    return [
+        tf.shape(tensor)[axis] if size is None else size for axis, size in enumerate(tensor.shape)
+    ]
+
+
 def matmul(inputs: tf.Tensor, matrix: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
     """A product computed in the matrix's type and returned in float32."""
+    if matrix.shape.rank == 2 < inputs.shape.rank:
+        # Left to broadcast, the matrix would get one gradient per row, and then their sum.
+        *leading, width = dims(inputs)
+        flat = matmul(tf.reshape(inputs, [-1, width]), matrix, transpose_b)
+        return tf.reshape(flat, [*leading, flat.shape[1]])
     product = tf.matmul(tf.cast(inputs, matrix.dtype), matrix, transpose_b=transpose_b)
     return tf.cast(product, tf.float32)
 

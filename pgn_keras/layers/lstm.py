@@ -32,7 +32,7 @@ class BidirectionalLSTM(Block):
 
     def __init__(self, name: str, input_dim: int, hidden_dim: int, init_range: float) -> None:
         super().__init__(name)
-        self.input_dim, self.hidden_dim = input_dim, hidden_dim
+        self.hidden_dim = hidden_dim
         self.forward = lstm_gates(f"{name}.forward", input_dim, hidden_dim, init_range)
         self.backward = lstm_gates(f"{name}.backward", input_dim, hidden_dim, init_range)
 
@@ -41,15 +41,9 @@ class BidirectionalLSTM(Block):
         zeros = tf.zeros([tf.shape(embeddings)[0], 1, self.hidden_dim])
 
         def run(gates: Product, sequence: tf.Tensor) -> tuple[LSTMState, tf.Tensor]:
-            # The inputs' share of the gates does not depend on the state: one large product.
-            from_input = Product(gates.matrix[: self.input_dim], gates.bias)(time_major(sequence))
-            recurrent = Product(gates.matrix[self.input_dim :])
+            inputs = (time_major(sequence), real)
             state, hidden = scan(
-                _step,
-                recurrent,
-                LSTMState(zeros, zeros),
-                (from_input, real),
-                tf.reduce_max(lengths),
+                _step, gates, LSTMState(zeros, zeros), inputs, tf.reduce_max(lengths)
             )
             return state, batch_major(hidden)
 
@@ -64,8 +58,8 @@ class BidirectionalLSTM(Block):
         return tf.concat([forward, reverse(backward)], -1), last
 
 
-def _step(recurrent: Product, state: LSTMState, inputs: Any) -> tuple[LSTMState, tf.Tensor]:
-    from_input, real = inputs
-    updated = lstm_update(from_input + recurrent(state.hidden), state.cell)
+def _step(gates: Product, state: LSTMState, inputs: Any) -> tuple[LSTMState, tf.Tensor]:
+    embeddings, real = inputs
+    updated = lstm_update(gates(tf.concat([embeddings, state.hidden], -1)), state.cell)
     kept = tf.nest.map_structure(lambda new, old: tf.where(real, new, old), updated, state)
     return kept, kept.hidden

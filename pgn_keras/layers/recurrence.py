@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from pgn_keras.layers.linear import Product, matmul
+from pgn_keras.layers.linear import Product, dims, matmul
 
 Nest = Any
 Step = Callable[[Nest, Nest, Nest], tuple[Nest, Nest]]
@@ -101,7 +101,7 @@ class _Loop:
         self, inputs: Nest, last_state: Nest, saved: Nest, d_last_state: Nest, d_outputs: Nest
     ) -> Nest:
         """Returns gradients in the order of the float tensors of (constants, state, inputs)."""
-        transposes = [tf.linalg.matrix_transpose(product.matrix) for product in self.products]
+        transposes = [_transposed(product.matrix) for product in self.products]
         plain = _floats([c for c in flatten(self.constants) if not isinstance(c, Product)])
 
         def body(time: tf.Tensor, carried: Nest) -> tuple[Nest, Nest]:
@@ -168,7 +168,7 @@ def _stacking_loop(
     length = tf.shape(flatten(inputs)[0])[0]
     # Only its shapes are used, so the compiler drops this first evaluation.
     example = body(tf.constant(0), carried)[1]
-    stacks = map_nest(lambda x: tf.broadcast_to(tf.zeros_like(x), [length, *_dims(x)]), example)
+    stacks = map_nest(lambda x: tf.broadcast_to(tf.zeros_like(x), [length, *dims(x)]), example)
 
     def iterate(count: tf.Tensor, carried: Nest, stacks: Nest) -> Nest:
         time = steps - 1 - count if reverse else count
@@ -190,18 +190,21 @@ def write_slot(stack: tf.Tensor, time: tf.Tensor, value: tf.Tensor) -> tf.Tensor
     return tf.tensor_scatter_nd_update(stack, [[time]], value[None])
 
 
-def _dims(tensor: tf.Tensor) -> list[int | tf.Tensor]:
-    return [
-        tf.shape(tensor)[axis] if size is None else size for axis, size in enumerate(tensor.shape)
-    ]
+def _transposed(matrix: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Multiplies by the transpose. A copy pays for a weight, but not for an article's states."""
+    if matrix.shape.rank == 2:
+        return Product(tf.transpose(matrix))
+    return lambda inputs: matmul(inputs, matrix, transpose_b=True)
 
 
-def _stored_product(operand: tf.Tensor, result: tf.Tensor, transpose: tf.Tensor) -> tf.Tensor:
+def _stored_product(
+    operand: tf.Tensor, result: tf.Tensor, transposed: Callable[[tf.Tensor], tf.Tensor]
+) -> tf.Tensor:
     """`result`, differentiated as the product of `operand` that it is."""
 
     @tf.custom_gradient
     def product(_operand: tf.Tensor, result: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Nest]]:
-        return tf.identity(result), lambda upstream: (matmul(upstream, transpose), upstream)
+        return tf.identity(result), lambda upstream: (transposed(upstream), upstream)
 
     return product(operand, result)
 

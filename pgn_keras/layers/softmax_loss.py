@@ -16,8 +16,8 @@ import tensorflow as tf
 from pgn_keras.layers.linear import Product, matmul
 from pgn_keras.layers.selection import top_k
 
-CHUNK_ROWS = 896  # 180 MB of logits for 50,000 words.
-_FEWEST_ROWS = 64
+CHUNK_ROWS = 384  # 77 MB of logits for 50,000 words.
+_FEWEST_ROWS = 96
 _WORK_WORTH_A_BRANCH = 2**28  # Multiplications saved, for each further size that is compiled.
 
 
@@ -49,7 +49,10 @@ class _Result(NamedTuple):
 def softmax_loss(
     projection: Product, tokens: Tokens, *, training: bool, smoothing: float = 0.0
 ) -> tuple[tf.Tensor, Scores]:
-    """sum(weights x -log P(target)), You et al. Eq. 5-6. Differentiable only when `training`."""
+    """sum(weights x -log P(target)), You et al. Eq. 5-6. Differentiable only when `training`.
+
+    `smoothing` is for plain softmax outputs, whose gate is 1 and which copy nothing.
+    """
     real_first = tf.argsort(tf.cast(tokens.weights <= 0, tf.int32), stable=True)
     original_order = tf.math.invert_permutation(real_first)
     real_count = tf.math.count_nonzero(tokens.weights, dtype=tf.int32)
@@ -74,40 +77,44 @@ def softmax_loss(
 
 
 def _chunk(projection: Product, training: bool, smoothing: float, tokens: Tokens) -> _Result:
-    logits = projection(tokens.hidden)  # [R, V]
-    size = logits.shape[1]
-    largest = tf.reduce_max(logits, -1)
-    log_sum = largest + tf.math.log(tf.reduce_sum(tf.exp(logits - largest[:, None]), -1))
+    """Written to pass over [R, V] few times: what varies by row is applied to small matrices."""
+    unbiased = matmul(tokens.hidden, projection.matrix)  # [R, V]
+    rows, size = unbiased.shape
 
-    generated = tokens.log_gate + tf.gather(logits, tokens.ids, batch_dims=1) - log_sum
-    loss = -tf.reduce_logsumexp(tf.stack([generated, tokens.log_copy]), 0)
-    objective = loss
+    def logits_at(ids: tf.Tensor) -> tf.Tensor:
+        return tf.gather(unbiased, ids, batch_dims=1) + tf.gather(projection.bias, ids)
+
+    largest, best_ids = (column[:, 0] for column in top_k(unbiased, projection.bias, 1))
+    exponentials = tf.exp(unbiased - largest[:, None] + projection.bias)
+    sums = tf.reduce_sum(exponentials, -1)
+    log_sum = largest + tf.math.log(sums)
+
+    generated = tokens.log_gate + logits_at(tokens.ids) - log_sum
+    objective = loss = -tf.reduce_logsumexp(tf.stack([generated, tokens.log_copy]), 0)
     if smoothing:
-        objective = (1 - smoothing) * loss + smoothing * (log_sum - tf.reduce_mean(logits, -1))
+        mean_logit = tf.reduce_mean(unbiased, -1) + tf.reduce_mean(projection.bias)
+        objective = (1 - smoothing) * loss + smoothing * (log_sum - mean_logit)
     total = tf.reduce_sum(tokens.weights * objective)
     scores = Scores(
-        loss,
-        top_k(logits, 1)[1][:, 0],
-        largest - log_sum,
-        tf.gather(logits, tokens.probe_ids, batch_dims=1) - log_sum[:, None],
+        loss, best_ids, largest - log_sum, logits_at(tokens.probe_ids) - log_sum[:, None]
     )
     if not training:
         return _Result((scores, ()), (total,))
 
     # Each way of writing the target gets the gradient in proportion to its share of P(target).
-    d_gate = -(1 - smoothing) * tokens.weights * tf.sigmoid(generated - tokens.log_copy)
-    d_copy = -(1 - smoothing) * tokens.weights * tf.sigmoid(tokens.log_copy - generated)
-    spread = smoothing * tokens.weights
-    d_logits = tf.exp(logits - log_sum[:, None]) * (spread - d_gate)[:, None]
-    d_logits += tf.where(tf.range(size) == tokens.ids[:, None], d_gate[:, None], 0.0)
+    d_gate = -tokens.weights * tf.sigmoid(generated - tokens.log_copy)
+    d_copy = -tokens.weights * tf.sigmoid(tokens.log_copy - generated)
+    # The gradient of the logits is scale x errors: the softmax less the target's distribution.
+    scale = -d_gate / sums
+    targets = tf.stack([tf.range(rows), tokens.ids], 1)
+    errors = tf.tensor_scatter_nd_sub(exponentials, targets, (1 - smoothing) * sums)
     if smoothing:
-        d_logits -= spread[:, None] / size
-    d_hidden = matmul(d_logits, projection.matrix, transpose_b=True)
-    narrow = functools.partial(tf.cast, dtype=projection.matrix.dtype)
-    d_matrix = tf.matmul(narrow(tokens.hidden), narrow(d_logits), transpose_a=True)
-    return _Result(
-        (scores, (d_hidden, d_gate, d_copy)), (total, d_matrix, tf.reduce_sum(d_logits, 0))
-    )
+        errors -= (smoothing / size) * sums[:, None]
+    errors = tf.cast(errors, projection.matrix.dtype)
+    d_hidden = matmul(errors, projection.matrix, transpose_b=True) * scale[:, None]
+    d_matrix = tf.cast(tf.transpose(tokens.hidden) * scale, errors.dtype) @ errors
+    d_bias = matmul(scale[None], errors)[0]
+    return _Result((scores, (d_hidden, d_gate, d_copy)), (total, d_matrix, d_bias))
 
 
 def _in_chunks(
@@ -125,13 +132,19 @@ def _in_chunks(
     capacity = math.ceil(rows / chunk) * chunk
     tokens = _padded(tokens, capacity)
 
-    def first_chunk(size: int) -> _Result:
-        per_row, summed = compute(tf.nest.map_structure(lambda x: x[:size], tokens))
-        return _Result(_padded(per_row, capacity), summed)
+    left_over = count - tf.maximum(count - 1, 0) // chunk * chunk
 
-    whole_chunks = tf.maximum(count - 1, 0) // chunk
-    branch = tf.maximum(count - whole_chunks * chunk - 1, 0) // stride
-    result = tf.switch_case(branch, [functools.partial(first_chunk, size) for size in sizes])
+    # A chain of `cond`s, because XLA spends many seconds probing the operands of a `switch_case`.
+    def first_chunk(size: int, *larger: int) -> tuple[tf.Tensor, _Result]:
+        def at_this_size() -> tuple[tf.Tensor, _Result]:
+            per_row, summed = compute(tf.nest.map_structure(lambda x: x[:size], tokens))
+            return tf.constant(size), _Result(_padded(per_row, capacity), summed)
+
+        if not larger:
+            return at_this_size()
+        return tf.cond(left_over <= size, at_this_size, lambda: first_chunk(*larger))
+
+    done, result = first_chunk(*sizes)
     if capacity == chunk:
         return result
 
@@ -147,9 +160,7 @@ def _in_chunks(
             tf.nest.map_structure(tf.add, result.summed, summed),
         )
 
-    return tf.while_loop(
-        lambda start, _: start < count, add_chunk, (tf.gather(sizes, branch), result)
-    )[1]
+    return tf.while_loop(lambda start, _: start < count, add_chunk, (done, result))[1]
 
 
 def _padded(nest: Any, rows: int) -> Any:

@@ -66,7 +66,7 @@ class MultiHeadAttention(Block):
     def call(
         self, queries: tf.Tensor, seen: KeysAndValues, allowed: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """[B, N, D] and a mask [B, N, L] -> the result [B, N, D] and the weights [B, heads, N, L]."""
+        """[B, N, D] and a mask [B, N, L] -> [B, N, D] and weights [B, heads, N, L]."""
         scaled = self._split(self.query(queries)) / math.sqrt(self.width // self.heads)
         scores = matmul(scaled, seen.keys, transpose_b=True)
         weights = tf.nn.softmax(tf.where(allowed[:, None], scores, LOG_ZERO))

@@ -23,8 +23,8 @@ from pgn_keras.layers.linear import LOG_ZERO, Linear, Product
 from pgn_keras.layers.lstm import LSTMState, lstm_gates, lstm_update
 from pgn_keras.layers.recurrence import batch_major, scan, time_major
 from pgn_keras.models.interface import Candidates, Output, SearchState, Trace, for_each_hypothesis
-from pgn_keras.models.summary_embedder import SummaryEmbedder
 from pgn_keras.models.recurrent import RecurrentModel, alignment
+from pgn_keras.models.summary_embedder import SummaryEmbedder
 
 
 class StepMemory(NamedTuple):

@@ -49,7 +49,7 @@ class RecurrentModel(SummarizationModel):
             matrix.assign(read_word_vectors(path, self.vocabulary, matrix.numpy()))
 
     def embed_pair(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
-        """Embeds source and decoder inputs in one look-up, so that they make one [V, E] gradient."""
+        """Embeds source and decoder inputs in one look-up, which makes one [V, E] gradient."""
         both = tf.concat([batch.source_ids, self.decoder_inputs(batch.target_ids)], 1)
         return tf.split(self.embedding(both), [batch.source_ids.shape[1], -1], 1)
 

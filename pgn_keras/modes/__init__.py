@@ -1,1 +1,34 @@
-"""One module for each --mode."""
+"""One module for each --mode. Each is imported only when it runs, as most need TensorFlow."""
+
+import importlib
+
+from data_pipeline.errors import UserError
+from pgn_keras import runtime
+from pgn_keras.command import Command
+
+_MODULES = {
+    "prepare": "prepare",
+    "train": "train",
+    "eval": "evaluate",
+    "decode": "decode",
+    "import": "import_checkpoint",
+    "export": "export",
+}
+
+
+def run(command: Command) -> None:
+    options = command.options
+    if options.mode == "score":
+        from pgn_keras.modes.score import score
+
+        score(options.reference, options.decoded.split(","))
+        return
+    runtime.keep_freed_memory()
+    runtime.start_tensorflow()
+    import tensorflow as tf
+
+    try:
+        importlib.import_module(f"{__name__}.{_MODULES[options.mode]}").run(command)
+    except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
+        # TensorFlow's words for a full disk, too little memory, and a folder that is not ours.
+        raise UserError(error.message[:400]) from error

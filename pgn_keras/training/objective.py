@@ -6,8 +6,8 @@ import keras
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
-from data_pipeline.vocabulary import Vocabulary
 from data_pipeline.idf import IdfTables
+from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.config import Config
 from pgn_keras.layers.linear import Block
 from pgn_keras.losses import token_mean

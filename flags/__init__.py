@@ -1,0 +1,1 @@
+"""The command line: absl flags and presets in, a `Command` out."""

@@ -1,0 +1,35 @@
+"""An absl flag for every field of the settings' dataclasses."""
+
+import dataclasses
+
+from absl import flags
+
+from pgn_keras.command import DataSettings, Options
+from pgn_keras.config import Config, value_type
+
+_DEFINERS = {
+    bool: flags.DEFINE_boolean,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
+_SECTIONS = {Options: "What to do", DataSettings: "Data", Config: "Settings that a run stores"}
+
+
+def define_flags() -> flags.FlagValues:
+    """A fresh set, so that nothing is global and a preset can be parsed apart."""
+    values = flags.FlagValues()
+    for section, title in _SECTIONS.items():
+        for field in dataclasses.fields(section):
+            choices, text = field.metadata["choices"], field.metadata["help"]
+            text += f" One of: {', '.join(choices)}." if choices else ""
+            _DEFINERS[value_type(field)](  # type: ignore[operator]
+                field.name, field.default, text, flag_values=values, module_name=title
+            )
+    return values
+
+
+def help_text() -> str:
+    values = define_flags()
+    sections = "\n".join(values.module_help(title) for title in _SECTIONS.values())
+    return f"Usage: pgn-summarize --mode=MODE [flags]\n{sections}"

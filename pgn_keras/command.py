@@ -1,0 +1,114 @@
+"""What one invocation asks for, as opposed to what a run stores. No TensorFlow."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from data_pipeline.errors import UserError
+from data_pipeline.readers import ReadOptions
+from pgn_keras.config import check_fields, setting
+
+MODES = ("prepare", "train", "eval", "decode", "score", "import", "export")
+SYNTHETIC = "synthetic"
+
+_REQUIRED = {
+    "prepare": ("output",),
+    "score": ("reference", "decoded"),
+    "import": ("tf1_checkpoint", "vocab_path"),
+    "export": ("export_dir",),
+}
+_ONLY_IN = {
+    "output": ("prepare", "eval", "decode"),
+    "report": ("decode",),
+    "export_dir": ("export",),
+    "tf1_checkpoint": ("import",),
+    "max_minutes": ("train",),
+    "convert_to_coverage_model": ("train",),
+    "restore_best_model": ("train",),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    mode: str = setting("train", "What to do.", choices=MODES)
+    preset: str = setting("", "A named set of flags. Explicit flags win.")
+    log_root: str = setting("runs", "The folder that holds runs.")
+    exp_name: str = setting("default", "The run's folder within log_root.")
+    vocab_path: str = setting("", "A 'word count' file to use instead of counting the data.")
+    output: str = setting("", "prepare: the folder to write. eval, decode: a JSON Lines file.")
+    overwrite: bool = setting(False, "Replace an existing output or report.")
+    checkpoint: str = setting(
+        "latest", "eval, decode, export: the weights to use.", choices=("latest", "best")
+    )
+    single_pass: bool = setting(
+        True, "eval, decode: with --nosingle_pass, follow a running trainer."
+    )
+    max_minutes: float | None = setting(None, "train: save and stop after this long.", low=0)
+    convert_to_coverage_model: bool = setting(False, "train: add coverage to the run, and exit.")
+    restore_best_model: bool = setting(
+        False, "train: make the best checkpoint the latest, and exit."
+    )
+    debug: bool = setting(False, "train: run uncompiled, and stop at the first non-finite tensor.")
+    report: str = setting("", "decode: write an HTML attention report here.")
+    report_examples: int = setting(
+        20, "decode: how many articles the report shows.", low=1, high=200
+    )
+    reference: str = setting("", "score: the reference summaries.")
+    decoded: str = setting("", "score: the systems' outputs, separated by commas.")
+    tf1_checkpoint: str = setting("", "import: a checkpoint of the original code, or its folder.")
+    export_dir: str = setting("", "export: where to add a numbered SavedModel.")
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        for name in _REQUIRED.get(self.mode, ()):
+            if not getattr(self, name):
+                raise UserError(f"--mode={self.mode} needs --{name}")
+        for name, modes in _ONLY_IN.items():
+            if getattr(self, name) and self.mode not in modes:
+                raise UserError(f"--{name} does not apply to --mode={self.mode}")
+
+    @property
+    def run_folder(self) -> Path:
+        return Path(self.log_root) / self.exp_name
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    data_path: str = setting("", "A prepared folder, file, folder, glob, tfds:NAME[:SPLIT], or -.")
+    eval_data_path: str = setting("", "train: the data to validate on.")
+    max_examples: int | None = setting(None, "Read only this many records of data_path.", low=1)
+    article_column: str = setting("", "The column or key of the articles, if it is unusual.")
+    summary_column: str = setting("", "Likewise for the summaries.")
+    id_column: str = setting("", "Likewise for the identifiers.")
+    split: str = setting(
+        "", "train, validation or test, where data_path holds several. Default: by mode."
+    )
+    url_lists: str = setting("", "See's URL lists, which split the official story archives.")
+    tokenized: bool = setting(False, "The texts are already tokens between spaces.")
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+
+    def read_options(self, split: str) -> ReadOptions:
+        names = [field.name for field in dataclasses.fields(ReadOptions)]
+        return ReadOptions(**{name: getattr(self, name) for name in names} | {"split": split})
+
+    def anchored(self) -> Self:
+        """The same data, named so that it is found from any working directory."""
+        paths: dict[str, Any] = {
+            name: os.path.abspath(path)  # noqa: PTH100 - resolving links would rename the files.
+            for name in ("data_path", "eval_data_path", "url_lists")
+            if (path := getattr(self, name)).partition(":")[0] not in ("", "-", "tfds", SYNTHETIC)
+        }
+        return dataclasses.replace(self, **paths)
+
+
+@dataclass(frozen=True)
+class Command:
+    """`data` and `settings` hold only what was given, since a run may supply the rest."""
+
+    options: Options
+    data: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of DataSettings.
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of Config.

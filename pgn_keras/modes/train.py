@@ -1,0 +1,101 @@
+"""--mode=train: make or continue a run."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import sys
+import time
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from data_pipeline.errors import UserError
+from pgn_keras.checkpoints import Checkpoint
+from pgn_keras.command import Command
+from pgn_keras.loading import refuse_dropping_coverage
+from pgn_keras.run_directory import Run, is_run, sole_writer
+from pgn_keras.training.cluster import Cluster
+from pgn_keras.training.inputs import drop_unused_preparations, gather_inputs
+from pgn_keras.training.learner import Learner
+from pgn_keras.training.loop import Trainer
+
+_log = logging.getLogger(__name__)
+
+
+def run(command: Command) -> None:
+    options = command.options
+    if options.restore_best_model or options.convert_to_coverage_model:
+        _rewrite_latest_checkpoint(command)
+        return
+    deadline = (
+        math.inf if options.max_minutes is None else time.monotonic() + 60 * options.max_minutes
+    )
+    cluster = Cluster()
+    with (
+        cluster.surviving_peers(),
+        sole_writer(options.run_folder) if cluster.is_chief else contextlib.nullcontext(),
+        _checking_numerics() if options.debug else contextlib.nullcontext(),
+    ):
+        ending_signal = _make_trainer(command, cluster).train(deadline)
+    if ending_signal is not None:
+        sys.exit(128 + ending_signal)
+
+
+def _make_trainer(command: Command, cluster: Cluster) -> Trainer:
+    """Checks everything, and only then writes to the run."""
+    if cluster.is_chief:
+        inputs = gather_inputs(command)
+    cluster.anyone()
+    if not cluster.is_chief:  # These now find the data prepared.
+        inputs = gather_inputs(command)
+    run = inputs.run
+    checkpoint = _resume(run, command) if is_run(run.folder) else None
+    trainer = Trainer(
+        run, checkpoint, inputs.corpus, inputs.validation, cluster, not command.options.debug
+    )
+    cluster.anyone()
+    cluster.log_devices()
+    if cluster.is_chief:
+        if checkpoint is None:
+            run.create(trainer.learner.progress, trainer.learner.arrays())
+        else:
+            run.save_settings()
+        drop_unused_preparations(inputs)
+    return trainer
+
+
+def _resume(run: Run, command: Command) -> Checkpoint:
+    checkpoint = run.load_checkpoint()
+    refuse_dropping_coverage(checkpoint.progress, command.settings)
+    _log.info("Resuming %s from step %d.", run.folder, checkpoint.progress.step)
+    return checkpoint
+
+
+def _rewrite_latest_checkpoint(command: Command) -> None:
+    """The original's two one-off flags. Neither needs data."""
+    options = command.options
+    run = Run.open(options.run_folder, command.settings, options.vocab_path)
+    with sole_writer(run.folder):
+        checkpoint = run.load_checkpoint("best" if options.restore_best_model else "latest")
+        if options.convert_to_coverage_model:
+            run = dataclasses.replace(run, config=run.config.updated({"coverage": True}))
+            learner = Learner(run, checkpoint, tf.distribute.get_strategy())
+            checkpoint = Checkpoint(learner.progress, dict(learner.arrays()))
+        run.save_checkpoint(checkpoint.progress, checkpoint.arrays.items())
+    state = "with" if checkpoint.progress.coverage else "without"
+    _log.info("The latest checkpoint is now step %d, %s coverage.", checkpoint.progress.step, state)
+
+
+@contextlib.contextmanager
+def _checking_numerics() -> Iterator[None]:
+    tf.debugging.enable_check_numerics(stack_height_limit=6)
+    try:
+        yield
+    except tf.errors.InvalidArgumentError as error:
+        if "Detected Infinity or NaN" not in error.message:
+            raise
+        _log.error("%s", error.message[error.message.index("!!!") :])
+        raise UserError("--debug found a tensor that is not finite") from error
+    finally:
+        tf.debugging.disable_check_numerics()

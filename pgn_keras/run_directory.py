@@ -1,0 +1,221 @@
+"""All that is on disk for a run. `docs/runs.md` describes the layout. No TensorFlow."""
+
+import contextlib
+import dataclasses
+import fcntl
+import logging
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from data_pipeline import files
+from data_pipeline.arrays import ArrayFile, DamagedFileError, write_arrays
+from data_pipeline.errors import UserError
+from data_pipeline.idf import IdfTables
+from data_pipeline.vocabulary import Vocabulary
+from pgn_keras.checkpoints import Checkpoint, NamedArrays, Progress, read_progress, write_checkpoint
+from pgn_keras.command import DataSettings
+from pgn_keras.config import Config
+
+FORMAT_VERSION = 1
+
+_RECORD, _LOCK, _UNFINISHED = "run.json", "trainer.lock", "unfinished"
+_RECORD_FIELDS = {"config": dict, "data": dict, "vocab_digest": str}
+_CHECKPOINT = re.compile(r"(\d+)-step-\d+\.npz")
+
+_log = logging.getLogger(__name__)
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / _RECORD).is_file()
+
+
+@dataclass(frozen=True)
+class CorpusFacts:
+    """What a run remembers of its training data, so that it needs the data no longer."""
+
+    digest: str
+    idf: IdfTables
+    article_hashes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: Config
+    data: DataSettings
+    vocabulary: Vocabulary
+    assets: dict[str, str]
+    corpus: CorpusFacts | None  # None in a run that was imported and never trained.
+
+    @classmethod
+    def open(cls, folder: Path, settings: Mapping[str, Any] = {}, vocab_path: str = "") -> Self:
+        """The stored run under `settings`. Whatever contradicts it is refused."""
+        if not is_run(folder):
+            raise UserError(
+                f"there is no run in {folder}; train one, or check --log_root and --exp_name"
+            )
+        record = files.read_record(folder / _RECORD, FORMAT_VERSION, _RECORD_FIELDS)
+        try:
+            stored, data = Config.create(record["config"]), DataSettings(**record["data"])
+        except (UserError, TypeError) as error:
+            raise UserError(f"{folder / _RECORD} is damaged: {error}") from error
+        config = stored.updated(settings)
+        vocabulary = Vocabulary.read(folder / "vocab")
+        if vocabulary.digest != record["vocab_digest"]:
+            raise DamagedFileError(folder / "vocab")
+        if (
+            vocab_path
+            and Vocabulary.read(Path(vocab_path), len(vocabulary)).digest != vocabulary.digest
+        ):
+            raise UserError(f"--vocab_path={vocab_path} differs from the vocabulary of this run")
+        assets = {
+            path.name: path.read_text(errors="replace")
+            for path in (folder / "assets").glob("[!.]*")
+        }
+        return cls(folder, config, data, vocabulary, assets, _read_facts(folder / "corpus.npz"))
+
+    def create(self, progress: Progress, arrays: NamedArrays) -> None:
+        """Writes a new run. It counts as one only once the last file, its record, is in place."""
+        (self.folder / _UNFINISHED).touch()
+        for leftover in ("checkpoints", "assets"):
+            files.remove(self.folder / leftover)
+        self.vocabulary.write(self.folder / "vocab")
+        for name, text in self.assets.items():
+            files.write_text(self.folder / "assets" / name, text)
+        self.save_checkpoint(progress, arrays)
+        self.save_settings()
+
+    def save_settings(self) -> None:
+        if self.corpus is not None:
+            facts = {"digest": np.asarray(self.corpus.digest), "hashes": self.corpus.article_hashes}
+            write_arrays(self.folder / "corpus.npz", (facts | self.corpus.idf.to_arrays()).items())
+        record = {
+            "config": dataclasses.asdict(self.config),
+            "data": dataclasses.asdict(self.data),
+            "vocab_digest": self.vocabulary.digest,
+        }
+        files.write_record(self.folder / _RECORD, FORMAT_VERSION, record)
+        (self.folder / _UNFINISHED).unlink(missing_ok=True)
+
+    @property
+    def idf(self) -> IdfTables | None:
+        return None if self.corpus is None else self.corpus.idf
+
+    def checkpoint_paths(self) -> list[Path]:
+        """Newest first. Their serial numbers order them, since a restored step can be earlier."""
+        paths = [
+            p for p in (self.folder / "checkpoints").glob("*") if _CHECKPOINT.fullmatch(p.name)
+        ]
+        return sorted(paths, key=_serial, reverse=True)
+
+    def load_checkpoint(self, which: str = "latest", prefix: str = "") -> Checkpoint:
+        """The best checkpoint, or the latest that is whole."""
+        if which == "best":
+            if not self._best.exists():
+                raise UserError(
+                    f"{self.folder} has no best checkpoint; validate or run --mode=eval"
+                )
+            return Checkpoint.read(self._best, prefix)
+        damaged: set[Path] = set()
+        # The list is made anew each time, because a live trainer prunes it.
+        while untried := [path for path in self.checkpoint_paths() if path not in damaged]:
+            try:
+                return Checkpoint.read(untried[0], prefix)
+            except FileNotFoundError:
+                damaged.add(untried[0])
+            except DamagedFileError as error:
+                _log.warning("%s; falling back to the checkpoint before it.", error)
+                damaged.add(untried[0])
+        raise UserError(f"{self.folder / 'checkpoints'} holds no whole checkpoint")
+
+    def save_checkpoint(self, progress: Progress, arrays: NamedArrays) -> None:
+        earlier = self.checkpoint_paths()
+        name = f"{_serial(earlier[0]) + 1 if earlier else 0:06d}-step-{progress.step}.npz"
+        write_checkpoint(self.folder / "checkpoints" / name, progress, arrays)
+        for path in earlier[self.config.keep_checkpoints - 1 :]:
+            path.unlink(missing_ok=True)
+
+    def offer_best(self, progress: Progress, arrays: NamedArrays, rules: bool) -> bool:
+        """Keeps these arrays as the best checkpoint if `progress.loss` beats the stored one's.
+
+        Losses on different data cannot be compared: there the offer wins only if it `rules`.
+        Nor can those with and without coverage, where the newer phase wins.
+        """
+        with (self.folder / "best.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with contextlib.suppress(FileNotFoundError, DamagedFileError):
+                best = read_progress(self._best)
+                if best.loss_data != progress.loss_data:
+                    if not rules:
+                        _log.info("The best checkpoint was chosen on other data, and stays.")
+                        return False
+                elif (not best.coverage, best.loss) <= (not progress.coverage, progress.loss):
+                    return False
+            write_checkpoint(self._best, progress, arrays)
+        return True
+
+    @property
+    def _best(self) -> Path:
+        return self.folder / "best" / "checkpoint.npz"
+
+
+@contextlib.contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Holds the run's lock, which the system releases however the process ends.
+
+    If the block fails before there is a run, what it made is removed again.
+    """
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    if not created and not is_run(folder) and not (folder / _UNFINISHED).exists():
+        ours = (_LOCK, "prepared")
+        if any(path.name not in ours and not files.is_partial(path) for path in folder.iterdir()):
+            raise UserError(f"{folder} holds files but no run; choose another --exp_name")
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / _LOCK).open("a") as lock:
+        # A follower's glance at the lock holds it for an instant.
+        if not any(_try_lock(lock, fcntl.LOCK_EX, wait) for wait in (0, 0.1, 0.3)):
+            raise UserError(f"another process is training {folder}")
+        for name in ("checkpoints", "prepared"):
+            files.remove_partials(folder / name)
+        try:
+            yield
+        finally:
+            if created and not is_run(folder):
+                files.remove(folder)
+                with contextlib.suppress(OSError):
+                    for parent in created[1:]:
+                        parent.rmdir()
+
+
+def is_being_trained(folder: Path) -> bool:
+    try:
+        with (folder / _LOCK).open() as lock:
+            return not _try_lock(lock, fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _try_lock(file: Any, kind: int, wait: float = 0) -> bool:
+    time.sleep(wait)
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _serial(checkpoint: Path) -> int:
+    return int(checkpoint.name.partition("-")[0])
+
+
+def _read_facts(path: Path) -> CorpusFacts | None:
+    if not path.exists():
+        return None
+    with ArrayFile(path) as arrays:
+        return CorpusFacts(str(arrays["digest"]), IdfTables.from_arrays(arrays), arrays["hashes"])

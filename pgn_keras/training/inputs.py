@@ -1,0 +1,138 @@
+"""From a train command to the run that it makes or continues, and that run's data."""
+
+import dataclasses
+import hashlib
+import itertools
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from data_pipeline import corpus as corpus_format
+from data_pipeline import files
+from data_pipeline.corpus import Corpus, is_prepared
+from data_pipeline.errors import UserError
+from data_pipeline.examples import Example, open_documents
+from data_pipeline.preparation import TOKENIZER_VERSION, prepare, report_unknown_rate
+from data_pipeline.readers import fingerprint
+from data_pipeline.vocabulary import Vocabulary
+from pgn_keras.command import SYNTHETIC, Command, DataSettings
+from pgn_keras.config import Config
+from pgn_keras.models import architecture
+from pgn_keras.run_directory import CorpusFacts, Run, is_run
+
+_log = logging.getLogger(__name__)
+
+
+class Inputs(NamedTuple):
+    run: Run  # As it will be. Nothing of it has been written yet.
+    corpus: Corpus
+    validation: list[Example]
+    in_use: list[Path]  # The prepared folders that these come from.
+
+
+def gather_inputs(command: Command) -> Inputs:
+    """Prepares the data within the run's folder, unless it is prepared already."""
+    options, folder = command.options, command.options.run_folder
+    stored = Run.open(folder, command.settings, options.vocab_path) if is_run(folder) else None
+    config = stored.config if stored else Config.create(command.settings)
+    data = _data_settings(command, stored)
+    if not stored and is_prepared(data.data_path) and "vocab_size" not in command.settings:
+        config = dataclasses.replace(
+            config, vocab_size=Corpus.open(Path(data.data_path)).vocab_size
+        )
+    # What can fail quickly comes before the preparation of the training data, which can be long.
+    assets = stored.assets if stored else architecture(config).fetch_assets(config)
+    vocabulary = stored.vocabulary if stored else None
+    if vocabulary is None and options.vocab_path:
+        vocabulary = Vocabulary.read(Path(options.vocab_path), config.vocab_size)
+    cache = _Cache(folder / "prepared", data, config.vocab_size)
+    held_out = cache.corpus(data.eval_data_path, "validation") if data.eval_data_path else None
+    corpus = cache.corpus(data.data_path, data.split or "train", data.max_examples)
+
+    vocabulary = vocabulary or corpus.vocabulary(config.vocab_size)
+    facts = stored.corpus if stored else None
+    if facts is None or facts.digest != corpus.digest:
+        facts = CorpusFacts(corpus.digest, corpus.idf(vocabulary), corpus.article_hashes())
+    report_unknown_rate(facts.idf.unknown_rate)
+    validation = []
+    if held_out is not None:
+        report_overlap(
+            int(np.isin(held_out.article_hashes(), facts.article_hashes).sum()), held_out.examples
+        )
+        validation = _evenly_spaced(held_out, config.eval_examples)
+    run = Run(folder, config, data, vocabulary, assets, facts)
+    return Inputs(run, corpus, validation, [c.folder.resolve() for c in (corpus, held_out) if c])
+
+
+def drop_unused_preparations(inputs: Inputs) -> None:
+    for path in (inputs.run.folder / "prepared").glob("*"):
+        if path.resolve() not in inputs.in_use:
+            files.remove(path)
+
+
+def report_overlap(shared: int, total: int) -> None:
+    if shared:
+        _log.warning(
+            "%d of the %d evaluated articles are also in the training data.", shared, total
+        )
+
+
+def _data_settings(command: Command, stored: Run | None) -> DataSettings:
+    given = {name: getattr(DataSettings(**command.data).anchored(), name) for name in command.data}
+    if not given.get("data_path"):
+        given.pop("data_path", None)
+    if stored is None:
+        built_in = (
+            {} if "data_path" in given else {"data_path": SYNTHETIC, "eval_data_path": SYNTHETIC}
+        )
+        return DataSettings(**built_in | given)
+    before = stored.data
+    if given.get("data_path", before.data_path) != before.data_path:
+        # How the old data was read says nothing about the new.
+        before = DataSettings(
+            eval_data_path="" if before.eval_data_path == SYNTHETIC else before.eval_data_path
+        )
+    data = dataclasses.replace(before, **given)
+    if not data.data_path:
+        raise UserError("this run has not been trained here yet, so it needs --data_path")
+    return data
+
+
+class _Cache(NamedTuple):
+    """Prepared corpora, each named by a digest of all that went into it."""
+
+    folder: Path
+    data: DataSettings
+    vocab_size: int
+
+    def corpus(self, data_path: str, split: str, limit: int | None = None) -> Corpus:
+        options = self.data.read_options(split)
+        if is_prepared(data_path):
+            corpus = Corpus.open(Path(data_path))
+            if limit is None:
+                return corpus
+            source = corpus.digest
+        else:
+            source = fingerprint(data_path, options)
+        key = (source, limit, TOKENIZER_VERSION, corpus_format.FORMAT_VERSION)
+        destination = self.folder / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        if not destination.exists():
+            documents = itertools.islice(open_documents(data_path, options), limit)
+            with files.atomic_directory(destination) as partial:
+                prepare(documents, partial, f"{data_path} ({split})", self.vocab_size)
+        return Corpus.open(destination)
+
+
+def _evenly_spaced(corpus: Corpus, count: int) -> list[Example]:
+    chosen = set(
+        np.linspace(0, corpus.examples - 1, min(count, corpus.examples))
+        .round()
+        .astype(int)
+        .tolist()
+    )
+    rows = zip(corpus.documents(), corpus.features("article", "summary"), strict=True)
+    return [
+        Example(document, *pair) for index, (document, pair) in enumerate(rows) if index in chosen
+    ]

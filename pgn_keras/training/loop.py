@@ -1,0 +1,234 @@
+"""The training loop: steps, checkpoints, validation, and when to stop."""
+
+import contextlib
+import gc
+import logging
+import math
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from data_pipeline.corpus import Corpus
+from data_pipeline.errors import UserError
+from data_pipeline.examples import Example
+from pgn_keras.checkpoints import Checkpoint
+from pgn_keras.decoding.results import decode_documents
+from pgn_keras.decoding.scoring import rouge_of
+from pgn_keras.evaluation.rouge import Rouge
+from pgn_keras.run_directory import Run
+from pgn_keras.training.cluster import Cluster
+from pgn_keras.training.evaluation import Means
+from pgn_keras.training.learner import Learner, wants_coverage
+from pgn_keras.training.tensorboard import Board
+
+LONGEST_STREAK = 10  # Of skipped updates.
+_SECONDS_BETWEEN_LINES = 30  # Where there is no terminal for a progress bar.
+
+_log = logging.getLogger(__name__)
+
+
+class Trainer:
+    """Every machine takes the same steps. Only the chief validates and writes."""
+
+    def __init__(
+        self,
+        run: Run,
+        checkpoint: Checkpoint | None,
+        corpus: Corpus,
+        validation: Sequence[Example],
+        cluster: Cluster,
+        compiled: bool = True,
+    ) -> None:
+        self._run, self._config, self._corpus, self._validation = (
+            run,
+            run.config,
+            corpus,
+            validation,
+        )
+        self._cluster, self._compiled = cluster, compiled
+        self.learner = Learner(run, checkpoint, cluster.strategy, compiled)
+        self._saved = self.learner.progress if checkpoint is None else checkpoint.progress
+        self._streak = 0
+        self._recent: dict[str, list[float]] = defaultdict(list)
+        self._seconds = self._examples = self._last_line = 0.0
+        self._signals: list[int] = []
+
+    def train(self, deadline: float = math.inf) -> int | None:
+        """Trains up to a limit, or to `deadline` on the monotonic clock. Returns any signal."""
+        config, chief = self._config, self._cluster.is_chief
+        if self.learner.progress.step >= config.max_steps:
+            _log.info(
+                "The run is at step %d; raise --max_steps to go on.", self.learner.progress.step
+            )
+            return None
+        self._board = Board(self._run.folder / "tensorboard") if chief else None
+        self._bar = tqdm(
+            total=config.max_steps,
+            initial=self.learner.progress.step,
+            unit=" steps",
+            disable=None if chief else True,
+        )
+        loggers = [logging.getLogger("pgn_keras")] if not self._bar.disable else []
+        with (
+            self._deferring_signals(),
+            self._bar,
+            logging_redirect_tqdm(loggers),
+            self._corpus.reporting_damage(),
+        ):
+            while self._train_phase(deadline):
+                self._begin_coverage()
+            self._save()
+        if self._board is not None:
+            self._board.embeddings(self.learner.objective.model)
+            _log.info("Saved step %d in %s.", self._saved.step, self._run.folder)
+        return self._signals[0] if self._signals else None
+
+    def _train_phase(self, deadline: float) -> bool:
+        """Returns True if it stopped only because coverage is due."""
+        config, learner = self._config, self.learner
+        started = time.perf_counter()
+        for batch, position in learner.batches(self._corpus):
+            step = learner.progress.step + 1
+            measures = learner.step(batch, step)
+            learner.advance(step=step, position=int(position))
+            self._seconds += time.perf_counter() - started
+            self._examples += np.count_nonzero(batch.target_lengths)
+            self._record(measures)
+
+            is_last = step >= config.max_steps
+            out_of_time = time.monotonic() >= deadline
+            if step % config.log_every == 0 or is_last:
+                self._log_recent()
+            if step % config.eval_every == 0 or is_last or out_of_time:
+                self._validate()
+            if step % config.checkpoint_every == 0:
+                self._save()
+            if self._cluster.anyone(
+                is_last or out_of_time or bool(self._signals) or self._has_stalled()
+            ):
+                return False
+            if wants_coverage(config, learner.progress) != learner.progress.coverage:
+                return True
+            started = time.perf_counter()
+        raise AssertionError("the stream of batches is endless")
+
+    def _begin_coverage(self) -> None:
+        self._save()
+        checkpoint = Checkpoint(self.learner.progress, dict(self.learner.arrays()))
+        _log.info("Turning coverage on at step %d.", checkpoint.progress.step)
+        del self.learner
+        gc.collect()  # Traced functions hold the old variables in cycles.
+        self.learner = Learner(self._run, checkpoint, self._cluster.strategy, self._compiled)
+
+    def _record(self, measures: dict[str, float]) -> None:
+        self._bar.update()
+        if math.isfinite(measures["gradient_norm"]):
+            self._streak = 0
+            for name, value in measures.items():
+                self._recent[name].append(value)
+            return
+        self._streak += 1
+        _log.warning(
+            "Step %d: the gradient is not finite, so the update was skipped.",
+            self.learner.progress.step,
+        )
+        if self._streak >= LONGEST_STREAK:
+            raise UserError(
+                f"{LONGEST_STREAK} gradients in a row were not finite; the run stays at step "
+                f"{self._saved.step}. Lower --lr, or find the cause with --debug"
+            )
+
+    def _log_recent(self) -> None:
+        means = {name: float(np.mean(values)) for name, values in self._recent.items()}
+        speed = self._examples / self._seconds
+        self._recent.clear()
+        self._examples = self._seconds = 0.0
+        if self._board is None:
+            return
+        step = self.learner.progress.step
+        self._board.scalars("train", means | {"examples_per_second": speed}, step)
+        losses = [f"{name} {value:.3f}" for name, value in means.items() if name.endswith("loss")]
+        status = ", ".join([*losses, f"{speed:.1f} examples/s"])
+        self._bar.set_postfix_str(status)
+        if self._bar.disable and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
+            _log.info("Step %d of %d: %s", step, self._config.max_steps, status)
+            self._last_line = time.monotonic()
+
+    def _validate(self) -> None:
+        if self._board is None or not self._validation or self._streak:
+            return
+        learner, step = self.learner, self.learner.progress.step
+        means = Means(learner.evaluator)
+        for example, measures in learner.evaluator(self._validation):
+            if self._signals:
+                return  # Whoever sent it will not wait long for the checkpoint.
+            means.add(example, measures)
+        values = means.values
+        documents = [
+            example.document for example in self._validation[: self._config.rouge_examples]
+        ]
+        if documents:
+            results = list(decode_documents(learner.summarizer, documents))
+            values |= zip(
+                Rouge._fields, np.mean([rouge_of(r) for r in results], 0).tolist(), strict=True
+            )
+            self._board.samples(results, step)
+        self._board.scalars("validation", values, step)
+        self._board.embeddings(learner.objective.model)
+        _log.info(
+            "Step %d, validation: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in values.items())
+        )
+
+        before, loss = learner.progress, means.selection_loss
+        if before.loss is None or before.loss_data != means.data_digest or loss < before.loss:
+            learner.advance(loss=loss, loss_data=means.data_digest, stale_validations=0)
+            self._run.offer_best(learner.progress, learner.arrays(), rules=True)
+        else:
+            learner.advance(stale_validations=before.stale_validations + 1)
+
+    def _has_stalled(self) -> bool:
+        config, progress = self._config, self.learner.progress
+        coverage_to_come = (
+            not progress.coverage and (config.coverage_from_step or math.inf) < config.max_steps
+        )
+        validated_now = self._validation and progress.step % config.eval_every == 0
+        if (
+            coverage_to_come
+            or not validated_now
+            or not 0 < config.patience <= progress.stale_validations
+        ):
+            return False
+        _log.info(
+            "Stopping early: no gain in %d validations. --checkpoint=best uses the best.",
+            config.patience,
+        )
+        return True
+
+    def _save(self) -> None:
+        # During a streak the weights are suspect, and would push out older ones that are not.
+        if self._cluster.is_chief and self.learner.progress != self._saved and not self._streak:
+            self._run.save_checkpoint(self.learner.progress, self.learner.arrays())
+            self._saved = self.learner.progress
+
+    @contextlib.contextmanager
+    def _deferring_signals(self) -> Iterator[None]:
+        """Ctrl-C and SIGTERM let the step end and be saved. A second Ctrl-C does not wait."""
+
+        def note(number: int, _: object) -> None:
+            if number == signal.SIGINT and number in self._signals:
+                raise KeyboardInterrupt
+            self._signals.append(number)
+
+        previous = {
+            number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)

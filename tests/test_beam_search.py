@@ -1,0 +1,92 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data_pipeline.codec import Role
+from data_pipeline.vocabulary import STOP_ID
+from pgn_keras.decoding import blocking
+from pgn_keras.decoding.beam_search import BeamSearch
+from tests import plain, small_models
+
+
+def random_pairs(rng, count, shortest):
+    words = [*small_models.WORDS, "zed", "qua", "bix"]
+    return [(" ".join(rng.choice(words, rng.integers(shortest, 10))), "the") for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"beam_size": 3, "min_dec_steps": 2, "coverage": True},
+        {"beam_size": 1, "pointer_gen": False, "attend_first": False},
+        {
+            "beam_size": 4,
+            "min_dec_steps": 4,
+            "block_ngram": 2,
+            "block_unk": True,
+            "multi_hop": True,
+        },
+        {"beam_size": 3, "length_penalty": 0.9, "coverage_penalty": 2.0, "decoder_attention": True},
+    ],
+    ids=str,
+)
+def test_the_search_follows_the_plain_rules_on_random_models(settings):
+    objective = small_models.build(**settings)
+    search, lengths = BeamSearch(objective.model, objective.config), set()
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        for variable in objective.variables:
+            variable.assign(rng.normal(0, 0.8, variable.shape))
+        stop = np.eye(objective.model.codec.size)[STOP_ID]
+        small_models.variable(objective, "generator/bias").assign_add(stop * (seed - 1))
+        batch = small_models.encode(objective, random_pairs(rng, 3, 4))
+        found = search.search(batch.source_ids, batch.source_lengths)
+        for row, length in enumerate(batch.source_lengths):
+            source = batch.source_ids[row, :length].numpy().tolist()
+            tokens, mean_log_prob = plain.beam_search(plain.PlainModel(objective), source)
+            assert found.ids[row, : found.lengths[row]].numpy().tolist() == tokens
+            assert float(found.mean_log_prob[row]) == pytest.approx(mean_log_prob, abs=1e-4)
+            lengths.add(len(tokens))
+    assert objective.config.max_dec_steps in lengths and len(lengths) > 1  # Both ways of ending.
+
+
+def test_an_article_shorter_than_the_minimum_gets_a_summary_no_longer_than_itself(eager):
+    objective = small_models.build(min_dec_steps=6)
+    batch = small_models.encode(
+        objective, [("cat sat", ""), ("the cat sat on the mat .", "")], rows=3
+    )
+    found = BeamSearch(objective.model, objective.config).search(*batch[:2])
+    short, long, empty = found.lengths.numpy()
+    assert 1 <= short <= 2 and long >= 6 and empty == 0
+
+
+def test_a_search_whose_every_word_is_blocked_returns_what_it_had(eager):
+    objective = small_models.build()
+    config = dataclasses.replace(
+        objective.config, block_ngram=1, min_dec_steps=14, max_dec_steps=16, max_enc_steps=14
+    )
+    found = BeamSearch(objective.model, config).search(tf.fill([1, 14], 5), tf.constant([14]))
+    ids = found.ids[0, : found.lengths[0]].numpy().tolist()
+    assert sorted(ids) == [i for i in range(objective.model.codec.size) if i != STOP_ID]
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=12), st.integers(1, 3))
+def test_blocking_counts_words_and_not_pieces(tokens, n):
+    roles = np.array(
+        [Role.WORD, Role.WORD, Role.CONTINUATION, Role.CONTINUATION, Role.MARKER], np.int32
+    )
+    state, words = blocking.no_words(1, 1, 12), []
+    for token in tokens:
+        if roles[token] == Role.CONTINUATION and words:
+            words[-1] += (token,)
+        elif roles[token] != Role.MARKER:
+            words.append((token,))
+        ngrams = [tuple(words[i : i + n]) for i in range(len(words) - n + 1)]
+        expected = roles[token] != Role.MARKER and bool(ngrams) and ngrams[-1] in ngrams[:-1]
+        ids, role = tf.constant([[token]]), tf.constant([[roles[token]]])
+        assert bool(blocking.would_repeat(state, ids[..., None], role[..., None], n)) == expected
+        state = blocking.append(state, ids, role)
