@@ -23,8 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (UserError, OSError) as error:
-        names_a_file = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
         print("error:", " ".join(message.splitlines()), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

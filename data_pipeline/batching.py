@@ -7,10 +7,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from data_pipeline.codec import Codec
-from data_pipeline.corpus import Corpus, parse_records
+from data_pipeline.corpus import SHARD_EXAMPLES, Corpus, parse_records
 
-_SHUFFLE_BUFFER = 8192
-_OPEN_SHARDS = 64
+_OPEN_SHARDS = 16
 _WINDOW_EXAMPLES = 512
 _FEWEST_WINDOW_BATCHES = 8
 _NARROWEST = 128
@@ -83,16 +82,21 @@ class Batcher:
         first_epoch, offset = divmod(position, corpus.examples)
         first_window, first_batch = divmod(offset // batch_size, window_batches)
 
+        def shuffle(values: tf.Tensor, epoch: tf.Tensor, purpose: tf.Tensor | int) -> tf.Tensor:
+            # Unlike `Dataset.shuffle`, this depends on no global seed and on nothing read before.
+            return tf.random.experimental.stateless_shuffle(values, [seed + epoch * 2**31, purpose])
+
         def windows(epoch: tf.Tensor) -> tf.data.Dataset:
-            epoch_seed = tf.stack([tf.constant(seed, tf.int64), epoch])
-            shards = tf.random.experimental.stateless_shuffle(
-                tf.constant(corpus.shards), epoch_seed
+            def shuffled_shard(index: tf.Tensor) -> tf.data.Dataset:
+                whole = tf.data.TFRecordDataset(tf.gather(corpus.shards, index)).batch(
+                    SHARD_EXAMPLES
+                )
+                return whole.map(lambda records: shuffle(records, epoch, -2 - index)).unbatch()
+
+            shards = shuffle(tf.range(len(corpus.shards), dtype=tf.int64), epoch, -1)
+            shuffled = tf.data.Dataset.from_tensor_slices(shards).interleave(
+                shuffled_shard, _OPEN_SHARDS
             )
-            records = tf.data.Dataset.from_tensor_slices(shards).interleave(
-                lambda shard: tf.data.TFRecordDataset(shard, buffer_size=2**16), _OPEN_SHARDS
-            )
-            # The seed 0 would ask for a random one.
-            shuffled = records.shuffle(_SHUFFLE_BUFFER, (seed + 1) * 1_000_003 + epoch, False)
             numbered = shuffled.batch(window_batches * batch_size).enumerate()
             skipped = tf.where(epoch == first_epoch, tf.constant(first_window, tf.int64), 0)
             return numbered.skip(skipped).map(lambda window, records: (epoch, window, records))
@@ -104,10 +108,7 @@ class Batcher:
 
         def batches(epoch: tf.Tensor, window: tf.Tensor, examples: Batch) -> tf.data.Dataset:
             order = self.by_length(examples)
-            starts = tf.range(0, tf.size(order), batch_size)
-            starts = tf.random.experimental.stateless_shuffle(
-                starts, [seed + epoch * 2**31, window]
-            )
+            starts = shuffle(tf.range(0, tf.size(order), batch_size), epoch, window)
 
             def batch(index: tf.Tensor, start: tf.Tensor) -> tuple[Batch, tf.Tensor]:
                 done = tf.minimum(

@@ -21,6 +21,7 @@ from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
+SHARD_EXAMPLES = 500
 MANIFEST, VOCAB, IDF, HASHES = "corpus.json", "vocab", "idf.npz", "article_hashes"
 
 _MANIFEST_FIELDS = {
@@ -108,7 +109,7 @@ class Corpus:
         if vocabulary.digest == self.vocab_digest:
             with ArrayFile(self.folder / IDF) as arrays:
                 return IdfTables.from_arrays(arrays)
-        return IdfTables.count(self.features("article", "summary"), vocabulary)
+        return IdfTables.from_pairs(self.features("article", "summary"), vocabulary)
 
     def article_hashes(self) -> np.ndarray:
         return np.fromfile(self.folder / HASHES, "<u8")

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -67,7 +67,7 @@ def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format_version": version, **record}, indent=2) + "\n")
 
 
-def read_record(path: Path, version: int, fields: dict[str, type]) -> dict[str, Any]:
+def read_record(path: Path, version: int, fields: Mapping[str, type]) -> dict[str, Any]:
     """Reads what `write_record` wrote, checking its version and the types of its `fields`."""
     try:
         with path.open("rb") as file:

@@ -16,7 +16,7 @@ class IdfTables(NamedTuple):
     unknown_rate: float  # The share of the articles' tokens that the vocabulary lacks.
 
     @classmethod
-    def count(cls, pairs: Iterable[tuple[bytes, bytes]], vocabulary: Vocabulary) -> Self:
+    def from_pairs(cls, pairs: Iterable[tuple[bytes, ...]], vocabulary: Vocabulary) -> Self:
         """Counts over tokenized (article, summary) pairs. Unknown words count as [UNK]."""
         ids = {word.encode(): index for word, index in vocabulary.ids.items()}
         articles: Counter[int | None] = Counter()

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from data_pipeline import corpus
 from data_pipeline.arrays import write_arrays
-from data_pipeline.corpus import Corpus
+from data_pipeline.corpus import SHARD_EXAMPLES, Corpus
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Example, Tally, tokenize_documents
@@ -23,7 +23,6 @@ from data_pipeline.vocabulary import Vocabulary, write_counts
 
 # Raise this when the same text comes to be tokenized differently, so that cached corpora lapse.
 TOKENIZER_VERSION = 1
-SHARD_EXAMPLES = 1000
 
 _log = logging.getLogger(__name__)
 

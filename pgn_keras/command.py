@@ -93,7 +93,8 @@ class DataSettings:
 
     def read_options(self, split: str) -> ReadOptions:
         names = [field.name for field in dataclasses.fields(ReadOptions)]
-        return ReadOptions(**{name: getattr(self, name) for name in names} | {"split": split})
+        options = ReadOptions(**{name: getattr(self, name) for name in names})
+        return dataclasses.replace(options, split=split)
 
     def anchored(self) -> Self:
         """The same data, named so that it is found from any working directory."""

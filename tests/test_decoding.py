@@ -77,7 +77,7 @@ def test_the_python_interface_streams_and_says_what_was_cut(summarizer):
 def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
     documents = list(synthetic.generate("test", 3))
     records = [{"id": d.id, "article": d.article, "summary": d.summary} for d in documents]
-    records[0]["article"] += " <script>alert(1)</script> [STOP] <s>" + " More." * 50
+    records.append({"id": "odd", "article": "<script>alert(1)</script> [STOP]" + " More." * 50})
     records.insert(1, {"id": "none", "article": None, "summary": None})
     flags = [
         "--mode=decode",
@@ -87,11 +87,10 @@ def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
     outcome = cli(*flags, "--report=report.html", "--batch_size=16")
 
     lines = read_lines("out.jsonl")
-    assert [list(line) for line in lines] == [["id", *FIELDS]] * 4
+    assert [list(line) for line in lines] == [["id", *FIELDS]] * 5
     assert [line["id"] for line in lines] == [record["id"] for record in records]
-    assert [line["summary"] for line in lines] == [
-        (r["summary"] or "").replace("\n", " ") for r in records
-    ]
+    for line, record in zip(lines[:4], records, strict=False):
+        assert line["summary"] == (record["summary"] or "").replace("\n", " ")
     assert "no text: 1 (in.jsonl:2)" in outcome.err and "tokens (--max_enc_steps): 1" in outcome.err
     (folder,) = trained.glob("decode_*")
     assert sorted(path.name for path in (folder / "decoded").iterdir()) == [

@@ -119,6 +119,7 @@ def write_tf1_checkpoint(prefix, objective, lstm_names=("kernel", "bias"), accum
             tensors[f"seq2seq/{theirs}"] = value
             if accumulators:
                 tensors[f"seq2seq/{theirs}/Adagrad"] = np.full_like(value, 1e6)
+    Path(prefix).parent.mkdir(parents=True)
     tf.raw_ops.SaveV2(
         prefix=prefix,
         tensor_names=list(tensors),

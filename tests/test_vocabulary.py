@@ -38,7 +38,7 @@ def test_a_duplicate_or_reserved_word_is_refused_with_its_line(file_of, word):
 
 def test_idf_is_equation_14_on_each_side_with_unknown_words_pooled():
     pairs = [(b"the the cat zed qua", b"cat"), (b"the bix", b"dog\nzed"), (b"the [STOP]", b"cat")]
-    idf, ids = IdfTables.count(pairs, VOCABULARY), VOCABULARY.ids
+    idf, ids = IdfTables.from_pairs(pairs, VOCABULARY), VOCABULARY.ids
     sides = (
         (idf.source, {ids["the"]: 3, ids["cat"]: 1, UNK_ID: 3, ids["dog"]: 0, STOP_ID: 0}),
         (idf.target, {ids["the"]: 0, ids["cat"]: 2, UNK_ID: 1, ids["dog"]: 1, STOP_ID: 3}),

@@ -63,7 +63,7 @@ class BeamSearch(tf.Module):
             config,
         )
         # A tf.Module does not find the variables of a Keras model, and a SavedModel needs them.
-        self.weights = [variable.value for variable in model.trainable_variables]
+        self.weights = [variable.value for variable in model.weights]
         signature = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
         self.search = tf.function(
             self._search, input_signature=signature, jit_compile=True, autograph=False

@@ -27,7 +27,7 @@ def additive_scores(keys: Keys, query: tf.Tensor, coverage: tf.Tensor | None = N
         # Written as a sum, a beam's [B, N, I, A] tanh is consumed as it is made.
         features = keys.keys[:, None] + query[:, :, None]
         if covered:
-            features += coverage[..., None] * keys.coverage_vector
+            features += tf.expand_dims(coverage, -1) * keys.coverage_vector
         scores = tf.reduce_sum(tf.tanh(features) * keys.vector, -1)
     return tf.where(keys.real, scores, LOG_ZERO)
 

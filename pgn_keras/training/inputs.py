@@ -84,10 +84,8 @@ def _data_settings(command: Command, stored: Run | None) -> DataSettings:
     if not given.get("data_path"):
         given.pop("data_path", None)
     if stored is None:
-        built_in = (
-            {} if "data_path" in given else {"data_path": SYNTHETIC, "eval_data_path": SYNTHETIC}
-        )
-        return DataSettings(**built_in | given)
+        built_in = DataSettings(data_path=SYNTHETIC, eval_data_path=SYNTHETIC)
+        return dataclasses.replace(DataSettings() if "data_path" in given else built_in, **given)
     before = stored.data
     if given.get("data_path", before.data_path) != before.data_path:
         # How the old data was read says nothing about the new.

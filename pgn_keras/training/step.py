@@ -91,14 +91,9 @@ class TrainStep:
         generators = [
             v for v in self._objective.model.variables if v.name == "seed_generator_state"
         ]
-        seeds = [
-            (
-                variable,
-                tf.random.fold_in(part * 4096, self._config.seed ^ (index << 16), "threefry"),
-            )
-            for index, variable in enumerate(generators)
-        ]
-        with keras.StatelessScope(seeds), tf.GradientTape() as tape:
+        seeds = tf.random.split(tf.random.fold_in(part, self._config.seed), len(generators))
+        states = list(zip(generators, tf.unstack(seeds), strict=True))
+        with keras.StatelessScope(states), tf.GradientTape() as tape:
             total, measures = self._objective(batch, training=True)
             mean = total / examples
         gradients = tape.gradient(mean, [variable.value for variable in self._objective.variables])

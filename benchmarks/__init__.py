@@ -1,0 +1,1 @@
+"""Speed and memory. `python -m benchmarks --help` lists the measures."""
