@@ -86,6 +86,7 @@ class Batcher:
             # Unlike `Dataset.shuffle`, this depends on no global seed and on nothing read before.
             return tf.random.experimental.stateless_shuffle(values, [seed + epoch * 2**31, purpose])
 
+        @tf.autograph.experimental.do_not_convert
         def windows(epoch: tf.Tensor) -> tf.data.Dataset:
             def shuffled_shard(index: tf.Tensor) -> tf.data.Dataset:
                 whole = tf.data.TFRecordDataset(tf.gather(corpus.shards, index)).batch(
@@ -106,6 +107,7 @@ class Batcher:
         ) -> tuple[tf.Tensor, ...]:
             return epoch, window, self.encode(*parse_records(records, "article", "summary"))
 
+        @tf.autograph.experimental.do_not_convert
         def batches(epoch: tf.Tensor, window: tf.Tensor, examples: Batch) -> tf.data.Dataset:
             order = self.by_length(examples)
             starts = shuffle(tf.range(0, tf.size(order), batch_size), epoch, window)

@@ -77,8 +77,8 @@ def tokenized_flags(documents: list[Document]) -> tf.Tensor:
     return tf.constant([document.tokenized for document in documents], tf.bool)
 
 
-_article_tokens = tf.function(tokenize_to_text, input_signature=_TEXTS)
-_summary_tokens = tf.function(tokenize_summaries, input_signature=_TEXTS)
+_article_tokens = tf.function(tokenize_to_text, input_signature=_TEXTS, autograph=False)
+_summary_tokens = tf.function(tokenize_summaries, input_signature=_TEXTS, autograph=False)
 
 
 def tokenize_references(documents: list[Document]) -> list[bytes]:

@@ -1,15 +1,14 @@
 """Process-wide set-up that has to precede the import of TensorFlow."""
 
 import contextlib
-import ctypes
+import gc
 import os
-import platform
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+# XLA stops at 256-bit vectors by default, and attention's tanh is faster with AVX-512.
+_XLA_FLAGS = "--xla_cpu_prefer_vector_width=512"
 
 
 def start_tensorflow() -> None:
@@ -18,28 +17,15 @@ def start_tensorflow() -> None:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # oneDNN serves only uncompiled ops, and brings a pool that never gives memory back.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    # XLA stops at 256-bit vectors by default; attention's tanh is faster on AVX-512. A later
-    # flag wins, so the user's come last.
-    os.environ["XLA_FLAGS"] = f"--xla_cpu_prefer_vector_width=512 {os.getenv('XLA_FLAGS', '')}"
-    with _held_stderr():
+    os.environ["XLA_FLAGS"] = f"{_XLA_FLAGS} {os.getenv('XLA_FLAGS', '')}"  # Later wins.
+    with _held_stderr(), _no_collection():
         import tensorflow as tf
 
         tf.config.list_physical_devices()
     tf.get_logger().setLevel("ERROR")
-
-
-def keep_freed_memory() -> None:
-    """Makes glibc reuse large blocks. This is for programs: a library leaves malloc alone.
-
-    XLA asks for its work space anew on every step. By default glibc maps and unmaps so large a
-    block, and the kernel then zeroes every page of it again.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        libc.mallopt(_M_ARENA_MAX, 1)  # Other arenas map large blocks whatever M_MMAP_MAX says.
 
 
 @contextlib.contextmanager
@@ -58,3 +44,15 @@ def _held_stderr() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(original, 2)
             os.close(original)
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """The import makes a million lasting objects, which the collector would keep rescanning."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

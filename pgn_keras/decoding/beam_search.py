@@ -7,6 +7,7 @@ import tensorflow as tf
 from pgn_keras.config import Config
 from pgn_keras.decoding import blocking
 from pgn_keras.layers.linear import LOG_ZERO
+from pgn_keras.layers.recurrence import shaped_like
 
 if TYPE_CHECKING:
     from pgn_keras.models.interface import Candidates, SummarizationModel
@@ -109,11 +110,7 @@ class BeamSearch(tf.Module):
             best, best_score = _choose(better, (found, score), (loop.best, loop.best_score))
             done = loop.done | (finished >= beam_size) | ~lives | (loop.time + 1 >= most)
             next_loop = _Loop(loop.time + 1, next_beam, state, best, best_score, finished, done)
-            return [
-                tf.nest.map_structure(
-                    lambda new, old: tf.ensure_shape(new, old.shape), next_loop, loop
-                )
-            ]
+            return [shaped_like(next_loop, loop)]
 
         zeros = tf.zeros([batch_size], tf.int32)
         start = _Loop(

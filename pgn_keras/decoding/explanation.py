@@ -10,6 +10,7 @@ from data_pipeline.vocabulary import UNK_ID, Vocabulary, split_words
 from pgn_keras.decoding.results import Result
 from pgn_keras.decoding.scoring import rouge_of
 from pgn_keras.evaluation.report import ReportEntry
+from pgn_keras.layers.recurrence import shaped_like
 from pgn_keras.models.interface import SummarizationModel
 
 
@@ -77,9 +78,7 @@ class Explainer:
             time: tf.Tensor, state: tf.Tensor, rows: dict[str, tf.TensorArray]
         ) -> tuple[object, ...]:
             looked, next_state = advance(time, state)
-            next_state = tf.nest.map_structure(
-                lambda new, old: tf.ensure_shape(new, old.shape), next_state, state
-            )
+            next_state = shaped_like(next_state, state)
             return time + 1, next_state, {k: rows[k].write(time, v) for k, v in looked.items()}
 
         rows = {

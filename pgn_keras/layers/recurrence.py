@@ -165,35 +165,32 @@ def _stacking_loop(
     reverse: bool = False,
 ) -> tuple[Nest, Nest]:
     """Runs `carried, output = body(t, carried)`, and stacks the outputs to the inputs' length."""
-    length = tf.shape(flatten(inputs)[0])[0]
+    length = dims(flatten(inputs)[0])[0]
     # Only its shapes are used, so the compiler drops this first evaluation.
     example = body(tf.constant(0), carried)[1]
-    stacks = map_nest(lambda x: tf.broadcast_to(tf.zeros_like(x), [length, *dims(x)]), example)
+    stacks = map_nest(lambda x: tf.TensorArray(x.dtype, length, element_shape=x.shape), example)
 
     def iterate(count: tf.Tensor, carried: Nest, stacks: Nest) -> Nest:
         time = steps - 1 - count if reverse else count
         next_carried, output = body(time, carried)
-        written = map_nest(lambda stack, x: write_slot(stack, time, x), stacks, output)
-        return map_nest(
-            lambda new, old: tf.ensure_shape(new, old.shape),
-            (count + 1, next_carried, written),
-            (count, carried, stacks),
-        )
+        written = map_nest(lambda stack, x: stack.write(time, x), stacks, output)
+        return count + 1, shaped_like(next_carried, carried), written
 
-    return tf.while_loop(
+    _, carried, stacks = tf.while_loop(
         lambda count, *_: count < steps, iterate, (tf.constant(0), carried, stacks)
-    )[1:]
+    )
+    return carried, map_nest(lambda stack: stack.stack(), stacks)
 
 
-def write_slot(stack: tf.Tensor, time: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
-    """stack[time] = value, which XLA does in place."""
-    return tf.tensor_scatter_nd_update(stack, [[time]], value[None])
+def shaped_like(nest: Nest, earlier: Nest) -> Nest:
+    """Gives loop variables back the static shapes that tracing their update has lost."""
+    return map_nest(lambda new, old: tf.ensure_shape(new, old.shape), nest, earlier)
 
 
 def _transposed(matrix: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
     """Multiplies by the transpose. A copy pays for a weight, but not for an article's states."""
     if matrix.shape.rank == 2:
-        return Product(tf.transpose(matrix))
+        return Product(tf.linalg.matrix_transpose(matrix))
     return lambda inputs: matmul(inputs, matrix, transpose_b=True)
 
 

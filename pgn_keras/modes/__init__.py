@@ -1,9 +1,10 @@
 """One module for each --mode. Each is imported only when it runs, as most need TensorFlow."""
 
+import gc
 import importlib
 
 from data_pipeline.errors import UserError
-from pgn_keras import runtime
+from pgn_keras import heap, runtime
 from pgn_keras.command import Command
 
 _MODULES = {
@@ -23,8 +24,9 @@ def run(command: Command) -> None:
 
         score(options.reference, options.decoded.split(","))
         return
-    runtime.keep_freed_memory()
+    heap.keep_freed_memory()
     runtime.start_tensorflow()
+    gc.freeze()  # What has been imported stays, so later collections need not look at it.
     import tensorflow as tf
 
     try:

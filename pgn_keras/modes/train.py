@@ -19,6 +19,7 @@ from pgn_keras.training.cluster import Cluster
 from pgn_keras.training.inputs import drop_unused_preparations, gather_inputs
 from pgn_keras.training.learner import Learner
 from pgn_keras.training.loop import Trainer
+from pgn_keras.weights import named_weights, snapshot
 
 _log = logging.getLogger(__name__)
 
@@ -58,7 +59,10 @@ def _make_trainer(command: Command, cluster: Cluster) -> Trainer:
     cluster.log_devices()
     if cluster.is_chief:
         if checkpoint is None:
-            run.create(trainer.learner.progress, trainer.learner.arrays())
+            run.create(
+                trainer.learner.progress,
+                snapshot(named_weights(trainer.learner.objective.variables)),
+            )
         else:
             run.save_settings()
         drop_unused_preparations(inputs)

@@ -1,5 +1,6 @@
 """One update: the same code on a CPU, on several GPUs and on several machines."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -7,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
+from pgn_keras.heap import compiling
 from pgn_keras.training.objective import Objective
 from pgn_keras.training.optimization import Optimizers
 
@@ -33,7 +35,7 @@ class TrainStep:
             return tf.function(function, jit_compile=compiled, autograph=False)
 
         self.gradients, self.update = program(self._gradients), program(self._update)
-        self._norm = program(tf.linalg.global_norm)
+        self._widths: set[int] = set()  # Those compiled so far.
         self._run = tf.function(self._distributed, autograph=False)
 
     def __call__(self, batch: Batch, step: int) -> dict[str, float]:
@@ -42,7 +44,10 @@ class TrainStep:
         If `gradient_norm` is not finite, nothing was changed.
         """
         rates = self.optimizers.learning_rates(step)
-        measures = self._run(batch, tf.constant(step), tf.constant(rates, tf.float32))
+        width = batch.source_ids.shape[1]
+        with contextlib.nullcontext() if width in self._widths else compiling():
+            measures = self._run(batch, tf.constant(step), tf.constant(rates, tf.float32))
+        self._widths.add(width)
         return {name: float(value) for name, value in measures.items()} | {
             "learning_rate": rates[0]
         }
@@ -79,7 +84,7 @@ class TrainStep:
         if context.num_replicas_in_sync > 1:
             sums = context.all_reduce(tf.distribute.ReduceOp.SUM, sums)
         gradients, measures = sums
-        norm = self._norm(gradients)
+        norm = tf.linalg.global_norm(gradients)  # As fast uncompiled, and a second sooner.
         tf.cond(tf.math.is_finite(norm), lambda: self.update(gradients, norm, rates), lambda: None)
         return {**measures, "gradient_norm": norm}
 

@@ -1,0 +1,69 @@
+"""Tunes glibc's allocator for XLA, which asks for its whole work space anew on every step.
+
+Elsewhere than on glibc, and in a process that has not called `keep_freed_memory`, nothing happens.
+"""
+
+import contextlib
+import ctypes
+import mmap
+import platform
+import threading
+from collections.abc import Iterator
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From malloc.h.
+_TRIM_SECONDS = 0.2
+_BLOCK_BYTES, _BLOCKS = 2**25, 128
+
+_libc: ctypes.CDLL | None = None
+
+
+def keep_freed_memory() -> None:
+    """Reuses large blocks, where the default is to unmap them and have the kernel zero new ones.
+
+    This is for programs. A library leaves its host's allocator alone.
+    """
+    global _libc
+    if platform.libc_ver()[0] == "glibc":
+        _libc = ctypes.CDLL(None)
+        _libc.malloc.restype = ctypes.c_void_p
+        _libc.mallopt(_M_MMAP_MAX, 0)
+        _libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        _libc.mallopt(_M_ARENA_MAX, 1)  # Other arenas map large blocks whatever M_MMAP_MAX says.
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Wraps a call that compiles a program and runs it for the first time.
+
+    The compiler leaves some 400 MB of scraps, too scattered to serve as the work space that the
+    same call goes on to need. So they have to be given back from another thread.
+    """
+    if (libc := _libc) is None:
+        yield
+        return
+    done = threading.Event()
+
+    def trim() -> None:
+        libc.malloc_trim(0)
+        while not done.wait(_TRIM_SECONDS):
+            libc.malloc_trim(0)
+
+    trimmer = threading.Thread(target=trim)
+    trimmer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        trimmer.join()
+    libc.malloc_trim(0)
+    _ask_for_huge_pages(libc)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
+    """Marks the large free stretches of the heap, where the work space will lie, untouched."""
+    addresses = [address for _ in range(_BLOCKS) if (address := libc.malloc(_BLOCK_BYTES))]
+    for address in addresses:
+        page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
+        libc.madvise(page, ctypes.c_size_t(_BLOCK_BYTES + mmap.PAGESIZE), mmap.MADV_HUGEPAGE)
+    for address in addresses:
+        libc.free(ctypes.c_void_p(address))
