@@ -5,14 +5,12 @@ Elsewhere than on glibc, and in a process that has not called `keep_freed_memory
 
 import contextlib
 import ctypes
-import mmap
 import platform
 import threading
 from collections.abc import Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From malloc.h.
 _TRIM_SECONDS = 0.2
-_BLOCK_BYTES, _BLOCKS = 2**25, 128
 
 _libc: ctypes.CDLL | None = None
 
@@ -25,7 +23,6 @@ def keep_freed_memory() -> None:
     global _libc
     if platform.libc_ver()[0] == "glibc":
         _libc = ctypes.CDLL(None)
-        _libc.malloc.restype = ctypes.c_void_p
         _libc.mallopt(_M_MMAP_MAX, 0)
         _libc.mallopt(_M_TRIM_THRESHOLD, -1)
         _libc.mallopt(_M_ARENA_MAX, 1)  # Other arenas map large blocks whatever M_MMAP_MAX says.
@@ -55,15 +52,3 @@ def compiling() -> Iterator[None]:
     finally:
         done.set()
         trimmer.join()
-    libc.malloc_trim(0)
-    _ask_for_huge_pages(libc)
-
-
-def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
-    """Marks the large free stretches of the heap, where the work space will lie, untouched."""
-    addresses = [address for _ in range(_BLOCKS) if (address := libc.malloc(_BLOCK_BYTES))]
-    for address in addresses:
-        page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
-        libc.madvise(page, ctypes.c_size_t(_BLOCK_BYTES + mmap.PAGESIZE), mmap.MADV_HUGEPAGE)
-    for address in addresses:
-        libc.free(ctypes.c_void_p(address))
