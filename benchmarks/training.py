@@ -18,6 +18,7 @@ from data_pipeline.readers import read_documents
 from pgn_keras import modes
 from pgn_keras.training.inputs import gather_inputs
 from pgn_keras.training.learner import Learner
+from pgn_keras.training.loop import Trainer
 from pgn_keras.training.step import TrainStep
 
 VARIANTS = {
@@ -112,7 +113,7 @@ def variants(job: Job) -> Figures:
 
 
 def compilation(job: Job) -> Figures:
-    """An upper bound: a whole run of four steps that meets every program at every width."""
+    """An upper bound: four steps and two validations that meet every program and width."""
     documents = [d for d in read_documents(str(job.data)) if len(d.article.split()) > 400][:16]
     path = job.scratch / "both_widths.jsonl"
     articles = [
@@ -128,13 +129,26 @@ def compilation(job: Job) -> Figures:
         "--recon=idf",
         "--max_dec_steps=100",
     ]
-    started = time.perf_counter()
-    modes.run(
-        job.command(
-            *flags, "--nocoverage", "--coverage_from_step=2", "--eval_every=2", "--max_steps=4"
+    seconds = []
+
+    def clocked(owner: type, name: str) -> Any:
+        real = getattr(owner, name)
+
+        def call(*arguments: Any) -> Any:
+            started = time.perf_counter()
+            result = real(*arguments)
+            seconds.append(time.perf_counter() - started)
+            return result
+
+        return mock.patch.object(owner, name, call)
+
+    with clocked(TrainStep, "__call__"), clocked(Trainer, "_validate"):
+        modes.run(
+            job.command(
+                *flags, "--nocoverage", "--coverage_from_step=2", "--eval_every=2", "--max_steps=4"
+            )
         )
-    )
-    return {"two phases with validation, whole run, s": time.perf_counter() - started}
+    return {"two phases with validation, s": sum(seconds)}
 
 
 def pipeline(job: Job) -> Figures:

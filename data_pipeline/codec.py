@@ -73,6 +73,10 @@ class WordCodec(Codec):
             tf.lookup.KeyValueTensorInitializer(self.units[len(RESERVED) :], known), UNK_ID
         )
 
+    def known_ids(self, words: tf.Tensor) -> tf.Tensor:
+        """Ids within the vocabulary, so UNK_ID for every unknown word."""
+        return self._table.lookup(words)
+
     def encode_source(self, words: tf.RaggedTensor, limit: int) -> tf.RaggedTensor:
         return self._extended_ids(words[:, :limit], words[:, :0])[0]
 
@@ -115,7 +119,7 @@ class WordCodec(Codec):
     ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
         words = tf.concat([source.values, target.values], 0)
         rows = tf.concat([source.value_rowids(), target.value_rowids()], 0)
-        ids = self._table.lookup(words)
+        ids = self.known_ids(words)
         unknown = tf.where(tf.equal(ids, UNK_ID))[:, 0]
         rows = tf.gather(rows, unknown)
         # Number the distinct (article, word) pairs by first appearance. The sources come first,

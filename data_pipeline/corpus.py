@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipeline.arrays import ArrayFile
+from data_pipeline.counting import count_idf
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.files import read_record
@@ -85,14 +86,14 @@ class Corpus:
     def shards(self) -> list[str]:
         return [str(self.folder / shard_name(index)) for index in range(len(self.shard_bytes))]
 
-    def records(self) -> tf.data.Dataset:
-        """The serialized records, in the order of the input."""
-        return tf.data.TFRecordDataset(self.shards)
+    def batches(self, *names: str) -> tf.data.Dataset:
+        """A [B] string tensor for each feature in `names`, in the order of the input."""
+        records = tf.data.TFRecordDataset(self.shards)
+        return records.batch(256).map(lambda batch: parse_records(batch, *names))
 
     def features(self, *names: str) -> Iterator[tuple[bytes, ...]]:
-        batches = self.records().batch(256).map(lambda records: parse_records(records, *names))
         with self.reporting_damage():
-            for columns in batches.as_numpy_iterator():
+            for columns in self.batches(*names).as_numpy_iterator():
                 yield from zip(*columns, strict=True)
 
     def documents(self) -> Iterator[Document]:
@@ -109,7 +110,8 @@ class Corpus:
         if vocabulary.digest == self.vocab_digest:
             with ArrayFile(self.folder / IDF) as arrays:
                 return IdfTables.from_arrays(arrays)
-        return IdfTables.from_pairs(self.features("article", "summary"), vocabulary)
+        with self.reporting_damage():
+            return count_idf(self.batches("article", "summary"), vocabulary)
 
     def article_hashes(self) -> np.ndarray:
         return np.fromfile(self.folder / HASHES, "<u8")

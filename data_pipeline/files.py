@@ -30,13 +30,17 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextlib.contextmanager
-def atomic_directory(path: Path) -> Iterator[Path]:
-    """Yields a new folder that becomes `path`, which must be absent or empty, when all is well."""
+def atomic_directory(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a new folder that becomes `path`, which must be absent or empty, when all is well.
+
+    Only a `durable` folder's contents are sure to outlast a power cut, at a cost for each file.
+    """
     path = path.resolve()
     with _partial(path) as partial:
         partial.mkdir()
         yield partial
-        os.sync()  # One call, where a folder can hold hundreds of thousands of files.
+        for entry in partial.rglob("*") if durable else ():
+            _sync(entry)
         _publish(partial, path)
 
 

@@ -1,11 +1,10 @@
-"""Documents to a prepared corpus, in two streaming passes."""
+"""Documents to a prepared corpus, in streaming passes: records, word counts, IDF."""
 
 import contextlib
 import dataclasses
 import hashlib
 import itertools
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from tqdm import tqdm
 from data_pipeline import corpus
 from data_pipeline.arrays import write_arrays
 from data_pipeline.corpus import SHARD_EXAMPLES, Corpus
+from data_pipeline.counting import count_words
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Example, Tally, tokenize_documents
@@ -35,7 +35,6 @@ def prepare(
     vocabulary: Vocabulary | None = None,
 ) -> Corpus:
     """Fills the empty `folder`. Its vocabulary is counted unless one is given."""
-    counts: Counter[bytes] = Counter()
     digest = hashlib.sha256()
     shard_bytes: list[int] = []
     examples = 0
@@ -50,17 +49,15 @@ def prepare(
                     writer.write(_serialize(example))
                     hashes.write(corpus.article_hash(example.article))
                     digest.update(b"%b\t%b\t" % (example.article, example.summary))
-                    if vocabulary is None:
-                        counts.update(example.article.split())
-                        counts.update(example.summary.split())
                     examples += 1
             shard_bytes.append(path.stat().st_size)
 
+    prepared = Corpus(folder, examples, shard_bytes, vocab_size, "", digest.hexdigest())
     if vocabulary is None:
+        counts = count_words(prepared.batches("article", "summary"))
         write_counts(folder / corpus.VOCAB, ((w.decode(), n) for w, n in counts.most_common()))
     else:
         vocabulary.write(folder / corpus.VOCAB)
-    prepared = Corpus(folder, examples, shard_bytes, vocab_size, "", digest.hexdigest())
     vocabulary = prepared.vocabulary(vocab_size)
     write_arrays(folder / corpus.IDF, prepared.idf(vocabulary).to_arrays().items())
     prepared = dataclasses.replace(prepared, vocab_digest=vocabulary.digest)

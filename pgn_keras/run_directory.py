@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import fcntl
+import hashlib
+import json
 import logging
 import re
 import time
@@ -25,7 +27,7 @@ from pgn_keras.config import Config
 FORMAT_VERSION = 1
 
 _RECORD, _LOCK, _UNFINISHED = "run.json", "trainer.lock", "unfinished"
-_RECORD_FIELDS = {"config": dict, "data": dict, "vocab_digest": str}
+_RECORD_FIELDS = {"config": dict, "data": dict, "vocab_digest": str, "model_digest": str}
 _CHECKPOINT = re.compile(r"(\d+)-step-\d+\.npz")
 
 _log = logging.getLogger(__name__)
@@ -78,6 +80,8 @@ class Run:
             path.name: path.read_text(errors="replace")
             for path in (folder / "assets").glob("[!.]*")
         }
+        if _model_digest(record["config"], assets) != record["model_digest"]:
+            raise UserError(f"{folder} is damaged: its model's sizes or assets have been changed")
         return cls(folder, config, data, vocabulary, assets, _read_facts(folder / "corpus.npz"))
 
     def create(self, progress: Progress, arrays: NamedArrays) -> None:
@@ -99,6 +103,7 @@ class Run:
             "config": dataclasses.asdict(self.config),
             "data": dataclasses.asdict(self.data),
             "vocab_digest": self.vocabulary.digest,
+            "model_digest": _model_digest(dataclasses.asdict(self.config), self.assets),
         }
         files.write_record(self.folder / _RECORD, FORMAT_VERSION, record)
         (self.folder / _UNFINISHED).unlink(missing_ok=True)
@@ -157,6 +162,7 @@ class Run:
                         return False
                 elif (not best.coverage, best.loss) <= (not progress.coverage, progress.loss):
                     return False
+            files.remove_partials(self._best.parent)
             write_checkpoint(self._best, progress, arrays)
         return True
 
@@ -208,6 +214,13 @@ def _try_lock(file: Any, kind: int, wait: float = 0) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _model_digest(settings: Mapping[str, Any], assets: Mapping[str, str]) -> str:
+    """Of all that sizes the model, so that a damaged size is found before it is allocated."""
+    fixed = {field.name for field in dataclasses.fields(Config) if field.metadata["fixed"]}
+    sizes = {name: value for name, value in settings.items() if name in fixed}
+    return hashlib.sha256(json.dumps([sizes, assets], sort_keys=True).encode()).hexdigest()
 
 
 def _serial(checkpoint: Path) -> int:

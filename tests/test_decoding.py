@@ -185,9 +185,10 @@ def test_every_architecture_is_exported_and_explained(settings, request, tmp_pat
     config, model, _ = small_models.build(min_dec_steps=3, decode_batch_size=2, **settings)
     graph, texts = TextSummarizer(model, config), ["The Zed cat sat on the mat. " * 9, ""]
     results = list(decode_documents(graph, [Document("a", text, None, "") for text in texts]))
-    served = tf.saved_model.load(str(export(graph, tmp_path))).signatures["serving_default"]
-    summaries = served(article=tf.constant(texts))["summary"].numpy()
-    assert [s.decode() for s in summaries] == [result.summary.summary for result in results]
+    signatures = tf.saved_model.load(str(export(model, config, tmp_path))).signatures
+    for name in ("serving_default", "without_xla"):
+        summaries = signatures[name](article=tf.constant(texts))["summary"].numpy()
+        assert [s.decode() for s in summaries] == [result.summary.summary for result in results]
 
     entry = Explainer(model, small_models.VOCABULARY, small_models.idf_tables()).entry(results[0])
     assert (

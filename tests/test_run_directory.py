@@ -94,8 +94,8 @@ def edit_record(folder, edit):
 def test_a_newer_format_a_changed_vocabulary_or_other_sizes_are_refused(cli, trained):
     edit_record(trained, lambda record: record.update(format_version=2))
     assert "upgrade pgn-keras" in cli("--mode=decode", fails=True).error
-    edit_record(trained, lambda record: record["config"].update(hidden_dim=3))
-    assert "does not fit" in cli("--mode=decode", fails=True).error
+    edit_record(trained, lambda record: record["config"].update(hidden_dim=8000))
+    assert "sizes" in cli("--mode=decode", fails=True).error
     (trained / "vocab").write_text("the 1\n")
     assert "vocab is damaged" in cli("--mode=decode", fails=True).error
 

@@ -81,7 +81,11 @@ def test_an_update_is_adagrad_on_the_clipped_mean_gradient(eager):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--coverage", "--lr=0", "--max_steps=3"], ["--coverage", "--convert_to_coverage_model"]],
+    [
+        ["--coverage"],
+        ["--coverage", "--lr=0", "--max_steps=3"],
+        ["--coverage", "--convert_to_coverage_model"],
+    ],
 )
 def test_coverage_is_added_in_one_command_that_keeps_weights_and_step(train, cli, flags):
     train("--max_steps=2")

@@ -3,11 +3,12 @@ import math
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data_pipeline.counting import count_idf
 from data_pipeline.errors import UserError
-from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import STOP_ID, UNK_ID, Vocabulary
 from data_pipeline.word_vectors import read_word_vectors
 from tests.small_models import VOCABULARY
@@ -38,7 +39,13 @@ def test_a_duplicate_or_reserved_word_is_refused_with_its_line(file_of, word):
 
 def test_idf_is_equation_14_on_each_side_with_unknown_words_pooled():
     pairs = [(b"the the cat zed qua", b"cat"), (b"the bix", b"dog\nzed"), (b"the [STOP]", b"cat")]
-    idf, ids = IdfTables.from_pairs(pairs, VOCABULARY), VOCABULARY.ids
+    idf, ids = (
+        count_idf(
+            tf.data.Dataset.from_tensor_slices(tuple(map(list, zip(*pairs, strict=True)))).batch(2),
+            VOCABULARY,
+        ),
+        VOCABULARY.ids,
+    )
     sides = (
         (idf.source, {ids["the"]: 3, ids["cat"]: 1, UNK_ID: 3, ids["dog"]: 0, STOP_ID: 0}),
         (idf.target, {ids["the"]: 0, ids["cat"]: 2, UNK_ID: 1, ids["dog"]: 1, STOP_ID: 3}),

@@ -55,7 +55,7 @@ class _Ranked(NamedTuple):
 class BeamSearch(tf.Module):
     """Source ids [B, I] and lengths [B] -> `Found`. It knows a model only by `start` and `step`."""
 
-    def __init__(self, model: "SummarizationModel", config: Config) -> None:
+    def __init__(self, model: "SummarizationModel", config: Config, compiled: bool = True) -> None:
         super().__init__()
         self._start, self._step, self._codec, self._config = (
             model.start,
@@ -67,7 +67,7 @@ class BeamSearch(tf.Module):
         self.weights = [variable.value for variable in model.weights]
         signature = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
         self.search = tf.function(
-            self._search, input_signature=signature, jit_compile=True, autograph=False
+            self._search, input_signature=signature, jit_compile=compiled, autograph=False
         )
 
     def _search(self, ids: tf.Tensor, lengths: tf.Tensor) -> Found:

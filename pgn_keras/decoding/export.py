@@ -5,16 +5,22 @@ from pathlib import Path
 import tensorflow as tf
 
 from data_pipeline.files import atomic_directory
+from pgn_keras.config import Config
 from pgn_keras.decoding.text_summarizer import TextSummarizer
+from pgn_keras.models.interface import SummarizationModel
 
 
-def export(graph: TextSummarizer, export_dir: Path) -> Path:
+def export(model: SummarizationModel, config: Config, export_dir: Path) -> Path:
     """Adds the next numbered version to `export_dir`, and returns its folder."""
     versions = [int(path.name) for path in export_dir.glob("*") if path.name.isdecimal()]
     destination = export_dir / str(max(versions, default=0) + 1)
+    graph = TextSummarizer(model, config)
+    # Some builds of TensorFlow Serving have no XLA.
+    uncompiled = TextSummarizer(model, config, compiled=False)
+    signatures = {"serving_default": graph.serve, "without_xla": uncompiled.serve}
     root = tf.Module()
-    root.weights, root.codec, root.serve = graph.beam_search.weights, graph.codec, graph.serve
+    root.weights, root.codec = graph.beam_search.weights, graph.codec
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_directory(destination) as folder:
-        tf.saved_model.save(root, str(folder), {"serving_default": graph.serve}, options)
+        tf.saved_model.save(root, str(folder), signatures, options)
     return destination

@@ -25,9 +25,13 @@ class Decoded(NamedTuple):
 
 
 class TextSummarizer(tf.Module):
-    def __init__(self, model: SummarizationModel, config: Config) -> None:
+    def __init__(self, model: SummarizationModel, config: Config, compiled: bool = True) -> None:
         super().__init__()
-        self.codec, self.beam_search, self.config = model.codec, BeamSearch(model, config), config
+        self.codec, self.beam_search, self.config = (
+            model.codec,
+            BeamSearch(model, config, compiled),
+            config,
+        )
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
             self._decode, [texts, tf.TensorSpec([None], tf.bool)], autograph=False

@@ -16,7 +16,7 @@ import tensorflow as tf
 from pgn_keras.layers.linear import Product, matmul
 from pgn_keras.layers.selection import top_k
 
-CHUNK_ROWS = 384  # 77 MB of logits for 50,000 words.
+CHUNK_ROWS = 256  # 51 MB of logits for 50,000 words.
 _FEWEST_ROWS = 128
 _WORK_WORTH_A_BRANCH = 2**28  # Multiplications saved, for each further size that is compiled.
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from data_pipeline import files
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Tally
+from data_pipeline.preparation import report_unknown_rate
 from pgn_keras.checkpoints import WEIGHTS, Checkpoint
 from pgn_keras.command import SYNTHETIC, Command
 from pgn_keras.decoding.explanation import Explainer
@@ -43,6 +44,7 @@ def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
     explainer = Explainer(model, stored.vocabulary, stored.idf)
     entries: list[ReportEntry] = []
     empty, truncated, count = Tally(), Tally(), 0
+    unknown = tokens = 0
     # Summaries on a terminal are progress enough, and a bar would be mixed into them.
     quiet = not options.output and sys.stdout.isatty()
 
@@ -60,6 +62,9 @@ def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
             )
             if not options.output:
                 _show(result, with_article=source == SYNTHETIC)
+            ids = result.source_ids
+            unknown += int(((ids >= model.codec.size) | (ids == model.codec.unk_id)).sum())
+            tokens += len(ids)
             if result.summary.truncated:
                 truncated.add(result.document)
             if not len(result.article_words):
@@ -71,6 +76,7 @@ def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
         if not count:
             raise UserError(f"{source} holds no record")
         scored.finish()
+    report_unknown_rate(unknown / max(tokens, 1))
     empty.report("Records with no text")
     truncated.report(f"Articles cut to their first {config.max_enc_steps} tokens (--max_enc_steps)")
     if options.report:
@@ -103,7 +109,9 @@ class _ScoredOutputs:
 
     def add(self, index: int, result: Result) -> None:
         if not self._scoreboard:
-            self._folder = self._stack.enter_context(files.atomic_directory(self._destination))
+            self._folder = self._stack.enter_context(
+                files.atomic_directory(self._destination, durable=False)
+            )
         for kind, text in (("decoded", sentence_lines(result)), ("reference", result.reference)):
             (self._folder / kind).mkdir(exist_ok=True)
             (self._folder / kind / f"{index:06d}_{kind}.txt").write_bytes(text.encode())

@@ -5,7 +5,6 @@ from pathlib import Path
 from pgn_keras.checkpoints import WEIGHTS
 from pgn_keras.command import Command
 from pgn_keras.decoding.export import export
-from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.loading import load_for_decoding
 from pgn_keras.run_directory import Run
 
@@ -15,4 +14,4 @@ def run(command: Command) -> None:
     stored = Run.open(options.run_folder, command.settings, options.vocab_path)
     checkpoint = stored.load_checkpoint(options.checkpoint, WEIGHTS)
     config, model, _ = load_for_decoding(stored, checkpoint, command.settings)
-    print(export(TextSummarizer(model, config), Path(options.export_dir)))
+    print(export(model, config, Path(options.export_dir)))

@@ -62,6 +62,8 @@ class Trainer:
         """Trains up to a limit, or to `deadline` on the monotonic clock. Returns any signal."""
         config, chief = self._config, self._cluster.is_chief
         if self.learner.progress.step >= config.max_steps:
+            if config.coverage:  # It may have been added just now.
+                self._save()
             _log.info(
                 "The run is at step %d; raise --max_steps to go on.", self.learner.progress.step
             )
