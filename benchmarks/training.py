@@ -1,7 +1,6 @@
 """Measures of training. Each runs in a process of its own."""
 
 import itertools
-import json
 import statistics
 import time
 from collections import defaultdict
@@ -14,7 +13,6 @@ import tensorflow as tf
 
 from benchmarks.job import SEQUENCE_FLOP, Figures, Job, Yardstick, peak_gigabytes, training_flop
 from data_pipeline.batching import Batch
-from data_pipeline.readers import read_documents
 from pgn_keras import modes
 from pgn_keras.training.inputs import gather_inputs
 from pgn_keras.training.learner import Learner
@@ -113,23 +111,8 @@ def variants(job: Job) -> Figures:
 
 
 def compilation(job: Job) -> Figures:
-    """An upper bound: four steps and two validations that meet every program and width."""
-    documents = [d for d in read_documents(str(job.data)) if len(d.article.split()) > 400][:16]
-    path = job.scratch / "both_widths.jsonl"
-    articles = [
-        " ".join(d.article.split()[: 100 if i < 8 else 400]) for i, d in enumerate(documents)
-    ]
-    path.write_text(
-        "".join(json.dumps({"article": a, "summary": a[:100]}) + "\n" for a in articles)
-    )
-    flags = [
-        f"--data_path={path}",
-        f"--eval_data_path={path}",
-        "--tokenized",
-        "--recon=idf",
-        "--max_dec_steps=100",
-    ]
-    seconds = []
+    """In each phase, what the first step and the first validation take beyond the second."""
+    seconds = defaultdict(list)
 
     def clocked(owner: type, name: str) -> Any:
         real = getattr(owner, name)
@@ -137,18 +120,24 @@ def compilation(job: Job) -> Figures:
         def call(*arguments: Any) -> Any:
             started = time.perf_counter()
             result = real(*arguments)
-            seconds.append(time.perf_counter() - started)
+            seconds[owner].append(time.perf_counter() - started)
             return result
 
         return mock.patch.object(owner, name, call)
 
+    validation = [f"--eval_data_path={job.data}", "--eval_examples=16", "--eval_every=1"]
+    phases = ["--nocoverage", "--coverage_from_step=2", "--max_steps=4"]
     with clocked(TrainStep, "__call__"), clocked(Trainer, "_validate"):
-        modes.run(
-            job.command(
-                *flags, "--nocoverage", "--coverage_from_step=2", "--eval_every=2", "--max_steps=4"
-            )
-        )
-    return {"two phases with validation, s": sum(seconds)}
+        modes.run(job.command(*validation, *phases, "--recon=idf"))
+    steps, validations = (sum(times[::2]) - sum(times[1::2]) for times in seconds.values())
+    yardstick = Yardstick()
+    for _ in range(10):
+        yardstick.sample()
+    return {
+        "two phases of training, s": steps,
+        "their validation, s": validations,
+        "matrix product, GFLOP/s": yardstick.flop_per_second / 1e9,
+    }
 
 
 def pipeline(job: Job) -> Figures:

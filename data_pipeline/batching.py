@@ -13,6 +13,7 @@ _OPEN_SHARDS = 16
 _WINDOW_EXAMPLES = 512
 _FEWEST_WINDOW_BATCHES = 8
 _NARROWEST = 128
+_SHARE_WORTH_A_WIDTH = 0.25
 
 
 class Batch(NamedTuple):
@@ -52,8 +53,15 @@ class Batcher:
             tf.cast(target.row_lengths(), tf.int32),
         )
 
+    def widths(self, examples: Batch) -> tf.Tensor:
+        """[N]: what each source is padded to. A few short ones do not repay a compilation."""
+        own = padded_width(examples.source_lengths, self.source_limit)
+        ranked = tf.sort(own)
+        rank = tf.cast(_SHARE_WORTH_A_WIDTH * tf.cast(tf.size(own), tf.float32), tf.int32)
+        return tf.maximum(own, ranked[rank])
+
     def take(self, examples: Batch, indices: tf.Tensor, rows: int) -> Batch:
-        """The examples at `indices`, filled out to `rows` and no wider than they need."""
+        """The examples at `indices`, filled out to `rows` and cut to their `widths`."""
 
         def select(column: tf.Tensor) -> tf.Tensor:
             filling = [[0, rows - tf.size(indices)]] + [[0, 0]] * (column.shape.rank - 1)
@@ -62,13 +70,13 @@ class Batcher:
             )
 
         batch = Batch(*map(select, examples))
-        width = padded_width(tf.reduce_max(batch.source_lengths), self.source_limit)
+        width = tf.reduce_max(tf.gather(self.widths(examples), indices))
         return batch._replace(source_ids=batch.source_ids[:, :width])
 
     def by_length(self, examples: Batch) -> tf.Tensor:
         """An order in which neighbours waste little on padding."""
-        width = padded_width(examples.source_lengths, self.source_limit)
-        return tf.argsort(width * (self.target_limit + 1) + examples.target_lengths, stable=True)
+        keys = self.widths(examples) * (self.target_limit + 1) + examples.target_lengths
+        return tf.argsort(keys, stable=True)
 
     def training_batches(
         self, corpus: Corpus, batch_size: int, rows: int, seed: int, position: int = 0
@@ -102,6 +110,7 @@ class Batcher:
             skipped = tf.where(epoch == first_epoch, tf.constant(first_window, tf.int64), 0)
             return numbered.skip(skipped).map(lambda window, records: (epoch, window, records))
 
+        @tf.autograph.experimental.do_not_convert
         def encode(
             epoch: tf.Tensor, window: tf.Tensor, records: tf.Tensor
         ) -> tuple[tf.Tensor, ...]:

@@ -15,6 +15,7 @@ _PARALLEL_BATCHES = 2
 def count_words(pairs: tf.data.Dataset) -> Counter[bytes]:
     """Every word's count, in order of first appearance."""
 
+    @tf.autograph.experimental.do_not_convert
     def count(articles: tf.Tensor, summaries: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         words, _, counts = tf.unique_with_counts(
             tf.strings.split(articles + " " + summaries).values
@@ -31,6 +32,7 @@ def count_idf(pairs: tf.data.Dataset, vocabulary: Vocabulary) -> IdfTables:
     """You et al. Eq. 14, for each side. Unknown words count as [UNK]."""
     codec, size = WordCodec(vocabulary), len(vocabulary)
 
+    @tf.autograph.experimental.do_not_convert
     def look_up(*sides: tf.Tensor) -> tuple[tf.RaggedTensor, ...]:
         return tuple(tf.ragged.map_flat_values(codec.known_ids, tf.strings.split(s)) for s in sides)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from data_pipeline import batching, preparation
 from data_pipeline.batching import Batcher
@@ -13,6 +14,7 @@ from data_pipeline.codec import WordCodec
 from data_pipeline.corpus import Corpus
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
+from data_pipeline.vocabulary import Vocabulary
 from tests.commands import contents, write_bin, write_lines, write_pairs
 
 PREPARE = ["--mode=prepare", "--output=out"]
@@ -32,6 +34,14 @@ def test_empty_records_are_skipped_counted_and_located(cli):
     ]
     assert corpus.vocabulary(7).counts == {"cat": "2", "sat": "2", ".": "2"}
     assert next(corpus.documents()).article == records[0]["article"]
+
+
+@pytest.mark.parametrize("text", ["রহিম ঢাকা গেল ।", "иван уехал .", "王伟 去了 北京 。"])
+def test_other_scripts_survive_preparation(cli, text):
+    cli(*PREPARE, f"--data_path={write_lines('a.jsonl', [{'article': text, 'summary': text}])}")
+    corpus = Corpus.open(Path("out"))
+    assert list(corpus.features("article", "summary")) == [(text.encode(), text.encode())]
+    assert corpus.vocabulary(0).counts == dict.fromkeys(text.split(), "2")
 
 
 def test_reserved_words_in_an_article_stay_out_of_the_vocabulary(cli):
@@ -116,6 +126,15 @@ def test_batches_are_bucketed_by_length_into_few_shapes(stream):
     assert {batch.source_ids.shape for batch in batches} == {(6, 150), (6, 300)}
     assert all(batch.source_lengths.max() <= batch.source_ids.shape[1] for batch in batches)
     assert np.mean([np.ptp(batch.target_lengths[:3]) for batch in batches]) < 2.5  # Unsorted: 4.4.
+
+
+@pytest.mark.parametrize(("short", "widths"), [(2, {400}), (10, {200, 400}), (20, {200})])
+def test_a_narrow_shape_is_used_only_where_many_articles_fit_it(short, widths):
+    batcher = Batcher(WordCodec(Vocabulary({"a": "1"})), 400, 10)
+    articles = ["a " * (50 if index < short else 300) for index in range(20)]
+    examples = batcher.encode(tf.constant(articles), tf.constant(["a"] * 20))
+    pairs = batcher.by_length(examples).numpy().reshape(-1, 2)
+    assert {batcher.take(examples, pair, 2).source_ids.shape[1] for pair in pairs} == widths
 
 
 @pytest.mark.parametrize("done", [1, 10, 13, 25, 26, 37])
