@@ -11,7 +11,8 @@ from absl import flags
 
 from data_pipeline.errors import UserError
 from flags.definitions import define_flags, help_text
-from pgn_keras.command import Command, DataSettings, Options
+from flags.table_files import read_table
+from pgn_keras.command import Command, DataSettings, Options, Row
 from pgn_keras.config import Config
 from pgn_keras.run_directory import is_run
 
@@ -29,23 +30,46 @@ def parse_command(arguments: Sequence[str]) -> Command:
     options, data, settings = (_of(kind, given) for kind in (Options, DataSettings, Config))
     command = Command(Options(**options), data, settings)
 
+    if command.options.mode == "experiment":
+        return dataclasses.replace(command, rows=_rows(command.options.table, given))
     preset = command.options.preset
     is_new = command.options.mode == "train" and not is_run(command.options.run_folder)
     if is_new and not data.get("data_path"):
         preset = preset or "demo"
         _log.info("No --data_path: using the built-in synthetic corpus and the %s preset.", preset)
-    if settings.get("coverage") is False:
-        settings.setdefault("coverage_from_step", None)
     if command.options.mode == "decode" and "batch_size" in settings:
         settings.setdefault("decode_batch_size", settings.pop("batch_size"))
-    if preset:
-        inherited = read_preset(preset)
-        if settings.get("optimizer", inherited.get("optimizer", "adam")) != inherited.get(
-            "optimizer", "adam"
-        ):
-            inherited.pop("lr", None)  # A rate means nothing to another optimizer.
-        settings = {**inherited, **settings}
-    return dataclasses.replace(command, settings=settings)
+    return dataclasses.replace(command, settings=_over_preset(settings, preset))
+
+
+def _over_preset(settings: dict[str, Any], preset: str) -> dict[str, Any]:
+    inherited = read_preset(preset) if preset else {}
+    if settings.get("coverage") is False:
+        inherited["coverage_from_step"] = None
+    optimizer = inherited.get("optimizer", "adam")
+    if settings.get("optimizer", optimizer) != optimizer:
+        inherited.pop("lr", None)  # A rate means nothing to another optimizer.
+    return inherited | settings
+
+
+def _rows(table: str, given: dict[str, Any]) -> tuple[Row, ...]:
+    """A row's flags win over the command line's, and those over the ones that all rows share."""
+    shared, entries = read_table(table)
+    rows = []
+    for entry in entries:
+        try:
+            beneath, own = _parse(shared), _parse(entry.arguments)
+            if strays := (beneath | own).keys() - {"preset", *_of(Config, beneath | own)}:
+                raise UserError(f"--{min(strays)} belongs on the command line")
+            merged = beneath | given | own
+            settings = _over_preset(_of(Config, merged), merged.get("preset", ""))
+            seeds = tuple(entry.seeds) or (Config.create(settings).seed,)
+            for seed in seeds:  # A fault in the last row should not wait for days.
+                Config.create(settings | {"seed": seed})
+        except UserError as error:
+            raise UserError(f"row {entry.name} of {table}: {error}") from error
+        rows.append(Row(entry.name, settings, seeds, entry.baseline))
+    return tuple(rows)
 
 
 def preset_names() -> list[str]:

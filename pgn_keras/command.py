@@ -10,7 +10,7 @@ from data_pipeline.errors import UserError
 from data_pipeline.readers import ReadOptions
 from pgn_keras.config import check_fields, setting
 
-MODES = ("prepare", "train", "eval", "decode", "score", "import", "export")
+MODES = ("prepare", "train", "eval", "decode", "score", "import", "export", "experiment")
 SYNTHETIC = "synthetic"
 
 _REQUIRED = {
@@ -18,12 +18,15 @@ _REQUIRED = {
     "score": ("reference", "decoded"),
     "import": ("tf1_checkpoint", "vocab_path"),
     "export": ("export_dir",),
+    "experiment": ("table",),
 }
 _ONLY_IN = {
     "output": ("prepare", "eval", "decode"),
     "report": ("decode",),
     "export_dir": ("export",),
     "tf1_checkpoint": ("import",),
+    "table": ("experiment",),
+    "test_data_path": ("experiment",),
     "max_minutes": ("train",),
     "convert_to_coverage_model": ("train",),
     "restore_best_model": ("train",),
@@ -40,7 +43,7 @@ class Options:
     output: str = setting("", "prepare: the folder to write. eval, decode: a JSON Lines file.")
     overwrite: bool = setting(False, "Replace an existing output or report.")
     checkpoint: str = setting(
-        "latest", "eval, decode, export: the weights to use.", choices=("latest", "best")
+        "latest", "The weights to evaluate, decode or export.", choices=("latest", "best")
     )
     single_pass: bool = setting(
         True, "eval, decode: with --nosingle_pass, follow a running trainer."
@@ -59,6 +62,9 @@ class Options:
     decoded: str = setting("", "score: the systems' outputs, separated by commas.")
     tf1_checkpoint: str = setting("", "import: a checkpoint of the original code, or its folder.")
     export_dir: str = setting("", "export: where to add a numbered SavedModel.")
+    table: str = setting("", "experiment: a built-in table's name, or a TOML file.")
+    test_data_path: str = setting("", "experiment: the data to score on, if not eval_data_path.")
+    jobs: int = setting(1, "experiment: runs at a time, each on its share of the cores.", low=1)
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -107,9 +113,20 @@ class DataSettings:
 
 
 @dataclass(frozen=True)
+class Row:
+    """A line of an experiment's table, which is run once for each seed."""
+
+    name: str
+    settings: dict[str, Any]  # Fields of Config.
+    seeds: tuple[int, ...]
+    baseline: str  # The name of the row to test it against, if any.
+
+
+@dataclass(frozen=True)
 class Command:
     """`data` and `settings` hold only what was given, since a run may supply the rest."""
 
     options: Options
     data: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of DataSettings.
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of Config.
+    rows: tuple[Row, ...] = ()

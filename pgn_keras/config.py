@@ -84,6 +84,9 @@ class Config:
         "none", "The reconstructor.", choices=("none", "sequence", "embedding", "idf")
     )
     recon_wt: float | None = setting(None, "Its weight: 2.0, or 0.1 for sequence.", low=0)
+    recon_centered: bool = setting(
+        False, "Subtract the batch's mean from both sides of the cosine. Not in the paper."
+    )
     dropout: float = setting(0.0, "Dropout rate.", low=0, high=0.99)
     label_smoothing: float = setting(
         0.0, "Label smoothing, for models that cannot copy.", low=0, high=0.99
@@ -179,6 +182,10 @@ class Config:
             raise UserError(
                 "--multi_hop changes how words are copied, so --nopointer_gen rules it out"
             )
+        if self.recon_centered and self.recon == "sequence":
+            raise UserError("--recon_centered does not apply to --recon=sequence")
+        if self.recon_centered and self.batch_size < 2 * self.accumulation_steps:
+            raise UserError("--recon_centered needs two examples or more in each part of a batch")
         if self.label_smoothing and self.pointer_gen:
             raise UserError("--label_smoothing needs --nopointer_gen")
         if self.optimizer == "adam" and self.learning_rate >= LARGEST_ADAM_LR:

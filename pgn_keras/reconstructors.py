@@ -24,10 +24,14 @@ def weighted_mean(embeddings: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
 
 
 class EmbeddingReconstructor(Block):
-    """1 - cos(r(x), r(y)), Eq. 12, with the plain means of Eq. 11."""
+    """1 - cos(r(x), r(y)), Eq. 12, with the plain means of Eq. 11.
 
-    def __init__(self) -> None:
+    A direction shared by all texts takes that to zero. `centered` removes any such direction.
+    """
+
+    def __init__(self, centered: bool) -> None:
         super().__init__(NAME)
+        self.centered = centered
 
     def word_weights(self, trace: Trace) -> tuple[tf.Tensor, tf.Tensor]:
         """The weights of the source's words, [B, I], and of the summary's, [B, T]."""
@@ -35,16 +39,27 @@ class EmbeddingReconstructor(Block):
             trace.predicted_ids, tf.float32
         )
 
-    def call(self, trace: Trace, training: bool = False) -> Loss:
-        def direction(embeddings: tf.Tensor, weights: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def representations(self, trace: Trace) -> tuple[tf.Tensor, tf.Tensor]:
+        """r(x) and r(y), both [B, E]."""
+
+        def mean(embeddings: tf.Tensor, weights: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
             real = tf.sequence_mask(lengths, tf.shape(weights)[1], tf.float32)
-            # Embeddings start near 1e-4, and their means far smaller, so the usual floor of 1e-12
-            # on the squared norm would bend the cosine.
-            return tf.math.l2_normalize(weighted_mean(embeddings, weights * real), -1, 1e-20)
+            means = weighted_mean(embeddings, weights * real)
+            if self.centered:
+                examples = tf.cast(trace.summary_lengths > 0, tf.float32)
+                means -= weighted_mean(means[None], examples[None])
+            return means
 
         source_weights, summary_weights = self.word_weights(trace)
-        source = direction(trace.source_embeddings, source_weights, trace.source_lengths)
-        summary = direction(trace.summary_embeddings, summary_weights, trace.summary_lengths)
+        return (
+            mean(trace.source_embeddings, source_weights, trace.source_lengths),
+            mean(trace.summary_embeddings, summary_weights, trace.summary_lengths),
+        )
+
+    def call(self, trace: Trace, training: bool = False) -> Loss:
+        # Embeddings start near 1e-4, and their means far smaller, so the usual floor of 1e-12
+        # on the squared norm would bend the cosine.
+        source, summary = (tf.math.l2_normalize(r, -1, 1e-20) for r in self.representations(trace))
         distance = 1 - tf.reduce_sum(source * summary, -1)
         return Loss.of(tf.where(trace.summary_lengths > 0, distance, 0.0))
 
@@ -52,8 +67,8 @@ class EmbeddingReconstructor(Block):
 class IdfReconstructor(EmbeddingReconstructor):
     """Eq. 12 with the weighted means of Eq. 13. A step's weight is that of the word it predicts."""
 
-    def __init__(self, codec: Codec, idf: IdfTables) -> None:
-        super().__init__()
+    def __init__(self, codec: Codec, idf: IdfTables, centered: bool) -> None:
+        super().__init__(centered)
         self.source_idf = codec.word_weights(idf.source)
         self.target_idf = codec.word_weights(idf.target)
 
@@ -97,9 +112,9 @@ def build_reconstructor(
     if config.recon == "sequence":
         return SequenceReconstructor(config, codec, widths)
     if config.recon == "embedding":
-        return EmbeddingReconstructor()
+        return EmbeddingReconstructor(config.recon_centered)
     if config.recon == "idf":
         if idf is None:
             raise UserError("--recon=idf needs IDF tables, which this run gets when it is trained")
-        return IdfReconstructor(codec, idf)
+        return IdfReconstructor(codec, idf, config.recon_centered)
     return None

@@ -199,6 +199,19 @@ def sole_writer(folder: Path) -> Iterator[None]:
                         parent.rmdir()
 
 
+@contextlib.contextmanager
+def sole_experimenter(folder: Path) -> Iterator[None]:
+    """Holds the lock of a folder of runs. The lock's file also marks the folder as such."""
+    path = folder / "experiment.lock"
+    if folder.exists() and not path.exists() and any(folder.iterdir()):
+        raise UserError(f"{folder} holds files but no experiment; choose another --exp_name")
+    folder.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as lock:
+        if not _try_lock(lock, fcntl.LOCK_EX):
+            raise UserError(f"another process is running the experiment in {folder}")
+        yield
+
+
 def is_being_trained(folder: Path) -> bool:
     try:
         with (folder / _LOCK).open() as lock:

@@ -52,6 +52,22 @@ def test_losses_and_gradients_agree_with_the_papers(settings):
         np.testing.assert_allclose(gradients[path], expected, rtol=1e-3, atol=2e-5, err_msg=path)
 
 
+def test_a_centered_reconstruction_ignores_a_shared_direction_and_empty_rows():
+    objective = small_models.build(recon="idf", recon_centered=True)
+    faithful = small_models.build(recon="idf").reconstructor
+    trace = objective.model(small_models.encode(objective, rows=5)).trace
+    source, summary = (r[:3] - np.mean(r[:3], 0) for r in faithful.representations(trace))
+    cosines = np.sum(source * summary, 1) / np.prod(np.linalg.norm([source, summary], axis=2), 0)
+    shifted = trace._replace(
+        source_embeddings=trace.source_embeddings + 30,
+        summary_embeddings=trace.summary_embeddings + 30,
+    )
+    assert float(faithful(shifted).total) < 0.01
+    for each in (trace, shifted):
+        losses = objective.reconstructor(each).per_example
+        np.testing.assert_allclose(losses, [*(1 - cosines), 0, 0], atol=1e-3)
+
+
 def test_decoder_attention_sees_neither_its_own_state_nor_a_later_one():
     layer = DecoderAttention("attention", 3)
     states = tf.random.stateless_normal([1, 5, 3], [0, 0])

@@ -18,24 +18,24 @@ def format_table(systems: Mapping[str, np.ndarray], compare: bool = True) -> str
     """
     (first, baseline), *others = systems.items()
     rows = [["System", *MEASURES]]
-    rows += [[name, *_mean_cells(scores)] for name, scores in systems.items()]
+    rows += [[name, *mean_cells(scores)] for name, scores in systems.items()]
     examples = f"{len(baseline):,} example{'' if len(baseline) == 1 else 's'}"
     notes = [f"F1 x 100 on {examples}, with 95% bootstrap intervals."]
     if compare and others:
         rows += [[], [f"Against {first}"]]
-        rows += [[name, *_difference_cells(baseline, scores)] for name, scores in others]
+        rows += [[name, *difference_cells(baseline, scores)] for name, scores in others]
         notes.append("p-values are from a two-sided paired bootstrap.")
-    return "\n".join([*_aligned(rows), "", *notes])
+    return "\n".join([*aligned(rows), "", *notes])
 
 
-def _mean_cells(scores: np.ndarray) -> list[str]:
+def mean_cells(scores: np.ndarray) -> list[str]:
     return [
         f"{mean:.2f} [{low:.2f}, {high:.2f}]"
         for mean, (low, high) in zip(scores.mean(axis=0), confidence_intervals(scores), strict=True)
     ]
 
 
-def _difference_cells(baseline: np.ndarray, scores: np.ndarray) -> list[str]:
+def difference_cells(baseline: np.ndarray, scores: np.ndarray) -> list[str]:
     differences = (scores - baseline).mean(axis=0)
     return [
         f"{difference:+z.2f} ({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"
@@ -43,7 +43,7 @@ def _difference_cells(baseline: np.ndarray, scores: np.ndarray) -> list[str]:
     ]
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Pads cells into columns. Shorter rows are headings, and widen no column."""
     full_rows = [row for row in rows if len(row) == len(rows[0])]
     widths = [max(map(len, column)) for column in zip(*full_rows, strict=True)]

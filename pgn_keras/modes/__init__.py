@@ -1,7 +1,9 @@
 """One module for each --mode. Each is imported only when it runs, as most need TensorFlow."""
 
+import contextlib
 import gc
 import importlib
+from collections.abc import Iterator
 
 from data_pipeline.errors import UserError
 from pgn_keras import heap, runtime
@@ -14,6 +16,7 @@ _MODULES = {
     "decode": "decode",
     "import": "import_checkpoint",
     "export": "export",
+    "experiment": "experiment",
 }
 
 
@@ -24,13 +27,20 @@ def run(command: Command) -> None:
 
         score(options.reference, options.decoded.split(","))
         return
+    with tensorflow():
+        importlib.import_module(f"{__name__}.{_MODULES[options.mode]}").run(command)
+
+
+@contextlib.contextmanager
+def tensorflow() -> Iterator[None]:
+    """Sets this process up for TensorFlow, and turns its errors that are no bug into ours."""
     heap.keep_freed_memory()
     runtime.start_tensorflow()
     gc.freeze()  # What has been imported stays, so later collections need not look at it.
     import tensorflow as tf
 
     try:
-        importlib.import_module(f"{__name__}.{_MODULES[options.mode]}").run(command)
+        yield
     except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
         # TensorFlow's words for a full disk, too little memory, and a folder that is not ours.
         raise UserError(error.message[:400]) from error

@@ -47,7 +47,7 @@ def gather_inputs(command: Command) -> Inputs:
     vocabulary = stored.vocabulary if stored else None
     if vocabulary is None and options.vocab_path:
         vocabulary = Vocabulary.read(Path(options.vocab_path), config.vocab_size)
-    cache = _Cache(folder / "prepared", data, config.vocab_size)
+    cache = PreparedData(folder / "prepared", data, config.vocab_size)
     held_out = cache.corpus(data.eval_data_path, "validation") if data.eval_data_path else None
     corpus = cache.corpus(data.data_path, data.split or "train", data.max_examples)
 
@@ -98,7 +98,7 @@ def _data_settings(command: Command, stored: Run | None) -> DataSettings:
     return data
 
 
-class _Cache(NamedTuple):
+class PreparedData(NamedTuple):
     """Prepared corpora, each named by a digest of all that went into it."""
 
     folder: Path

@@ -1,6 +1,8 @@
 """What TensorBoard shows."""
 
+import contextlib
 import textwrap
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -44,3 +46,16 @@ class Board:
             tensor_name="embedding", tensor_path="embeddings.tsv", metadata_path="words.tsv"
         )
         projector.visualize_embeddings(str(self._folder), config)
+
+
+def read_scalars(folder: Path) -> dict[str, dict[int, float]]:
+    """Each tag's values by step. Of a step that a resumed run made again, the later one counts."""
+    curves: dict[str, dict[int, float]] = defaultdict(dict)
+    for path in sorted(folder.glob("events.*")):  # The time leads their names.
+        with contextlib.suppress(tf.errors.DataLossError):  # A killed run leaves half a record.
+            for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
+                event = tf.compat.v1.Event.FromString(record)
+                for value in event.summary.value:
+                    if value.metadata.plugin_data.plugin_name == "scalars":
+                        curves[value.tag][event.step] = float(tf.make_ndarray(value.tensor))
+    return {tag: dict(sorted(curve.items())) for tag, curve in curves.items()}

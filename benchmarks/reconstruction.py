@@ -1,0 +1,102 @@
+"""What a run's embedding or IDF reconstruction loss is made of, at each kept checkpoint. CSV."""
+
+import argparse
+import csv
+import itertools
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from data_pipeline.batching import Batch, Batcher
+from data_pipeline.examples import open_documents, tokenize_documents
+from data_pipeline.readers import ReadOptions
+from pgn_keras.checkpoints import WEIGHTS, Checkpoint
+from pgn_keras.loading import load_objective
+from pgn_keras.reconstructors import EmbeddingReconstructor
+from pgn_keras.run_directory import Run
+from pgn_keras.weights import named_weights, restore
+
+_BATCHES = 8
+
+
+def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
+    """Means over the first batches of the data, for each checkpoint of the run's last phase."""
+    checkpoints = [Checkpoint.read(path, WEIGHTS) for path in reversed(run.checkpoint_paths())]
+    objective = load_objective(run, checkpoints[-1], {})
+    config, model, reconstructor = objective
+    if not isinstance(reconstructor, EmbeddingReconstructor):
+        sys.exit(f"{run.folder} has no cosine loss; add --recon=idf to see the one it would have")
+    bias = next(v for v in objective.variables if v.path.endswith("combine/bias"))
+
+    @tf.function(jit_compile=True, autograph=False)
+    def probe(batch: Batch, reconstruction_alone: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        with tf.GradientTape() as tape:
+            losses, trace, _ = model(batch, training=True)
+            total = tf.where(
+                reconstruction_alone,
+                config.reconstruction_weight * reconstructor(trace).total,
+                tf.add_n([loss.total for loss in losses.values()]),
+            )
+        gradients = tape.gradient(total, [variable.value for variable in objective.variables])
+        norm = tf.linalg.global_norm(list(map(tf.convert_to_tensor, gradients)))
+        return norm, *reconstructor.representations(trace)
+
+    examples = tokenize_documents(open_documents(data_path, ReadOptions(split="validation")))
+    usable = list(itertools.islice((e for e in examples if e.usable), _BATCHES * config.batch_size))
+    batcher = Batcher(model.codec, config.max_enc_steps, config.target_limit)
+    encoded = batcher.encode(
+        tf.constant([e.article for e in usable]), tf.constant([e.summary for e in usable])
+    )
+    batches = [
+        Batch(*(column[start : start + config.batch_size] for column in encoded))
+        for start in range(0, len(usable) - config.batch_size + 1, config.batch_size)
+    ]
+
+    def measure(batch: Batch) -> dict[str, float]:
+        rest = float(probe(batch, tf.constant(False))[0])
+        own, source, summary = (x.numpy() for x in probe(batch, tf.constant(True)))
+        others = np.roll(source, 1, 0)
+        # Centring has removed the bias already.
+        unbiased = summary if config.recon_centered else summary - bias.numpy()
+        return {
+            "loss": 1 - _mean_cosine(source, summary),
+            "loss_on_another_article": 1 - _mean_cosine(others, summary),
+            "loss_without_bias": 1 - _mean_cosine(source, unbiased),
+            "cosine_between_articles": _mean_cosine(source, others),
+            "gradient_share": float(own / (own + rest)),
+        }
+
+    for checkpoint in (c for c in checkpoints if c.progress.coverage == config.coverage):
+        restore(named_weights(objective.variables), checkpoint.arrays)
+        rows = list(map(measure, batches))
+        means = {name: round(float(np.mean([row[name] for row in rows])), 5) for name in rows[0]}
+        yield {"step": checkpoint.progress.step, **means}
+
+
+def _mean_cosine(first: np.ndarray, second: np.ndarray) -> float:
+    norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    return float(np.mean(np.sum(first * second, 1) / norms))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.reconstruction", description=__doc__)
+    parser.add_argument("runs", type=Path, nargs="+")
+    parser.add_argument("--data", required=True, help="held-out articles with their summaries")
+    parser.add_argument("--recon", choices=("embedding", "idf"), help="instead of each run's own")
+    flags = parser.parse_args()
+    settings = {"dropout": 0.0} | ({"recon": flags.recon} if flags.recon else {})
+    rows = [
+        {"run": folder.name, **row}
+        for folder in flags.runs
+        for row in diagnose(Run.open(folder, settings), flags.data)
+    ]
+    writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+
+
+if __name__ == "__main__":
+    main()
