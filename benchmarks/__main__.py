@@ -13,6 +13,7 @@ MEASURES = {
         (
             "train",
             "memory",
+            "memory_validating",
             "memory_long",
             "memory_sequence",
             "variants",

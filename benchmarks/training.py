@@ -68,6 +68,12 @@ def memory(job: Job) -> Figures:
     return _peak(job, f"--max_steps={job.steps}")
 
 
+def memory_validating(job: Job) -> Figures:
+    """Through both phases of coverage, with two validations in each."""
+    validation = [f"--eval_data_path={job.data}", "--eval_examples=16", "--eval_every=3"]
+    return _peak(job, *validation, "--nocoverage", "--coverage_from_step=6", "--max_steps=12")
+
+
 def memory_long(job: Job) -> Figures:
     return _peak(job, "--max_steps=5", "--max_enc_steps=800", "--max_dec_steps=200")
 

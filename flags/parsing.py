@@ -89,6 +89,8 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
         _, *left_over = values(["pgn-summarize", *arguments])
     except flags.Error as error:
         raise UserError(str(error)) from error
+    except RecursionError as error:  # absl recurses once a letter to suggest a name.
+        raise UserError("a flag's name is unknown and far too long") from error
     if left_over:
         raise UserError(
             f"unexpected argument {left_over[0]!r}: write flags as --name=value, and quote a glob"

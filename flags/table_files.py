@@ -34,7 +34,7 @@ def read_table(name: str) -> tuple[list[str], list[TableRow]]:
             raise ValueError("it has no [rows.NAME]")
         rows = [_row(name, row, list(table["rows"])) for name, row in table["rows"].items()]
         return shlex.split(table.get("flags", "")), rows
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {error}") from error
 
 

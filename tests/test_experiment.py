@@ -44,6 +44,8 @@ def test_a_row_wins_over_the_command_line_and_that_over_the_table(tmp_path):
     ("table", "named"),
     [
         ("rows = [", "t.toml"),
+        pytest.param("rows = " + "[" * 5000, "t.toml", id="deep"),
+        pytest.param(f'rows.a.flags = "--{"x" * 5000}"', "too long", id="long"),
         ("", "no \\[rows"),
         ("rows.a = 1", "row a is not"),
         ('rows."../a" = {}', "row name"),

@@ -20,6 +20,7 @@ from pgn_keras.checkpoints import Checkpoint
 from pgn_keras.decoding.results import decode_documents
 from pgn_keras.decoding.scoring import rouge_of
 from pgn_keras.evaluation.rouge import Rouge
+from pgn_keras.heap import compiling
 from pgn_keras.run_directory import Run
 from pgn_keras.training.cluster import Cluster
 from pgn_keras.training.evaluation import Means
@@ -54,6 +55,7 @@ class Trainer:
         self.learner = Learner(run, checkpoint, cluster.strategy, compiled)
         self._saved = self.learner.progress if checkpoint is None else checkpoint.progress
         self._streak = 0
+        self._has_validated = False  # In this phase, whose programs it has then compiled.
         self._recent: dict[str, list[float]] = defaultdict(list)
         self._seconds = self._examples = self._last_line = 0.0
         self._signals: list[int] = []
@@ -123,6 +125,7 @@ class Trainer:
         self._save()
         checkpoint = Checkpoint(self.learner.progress, dict(self.learner.arrays()))
         _log.info("Turning coverage on at step %d.", checkpoint.progress.step)
+        self._has_validated = False
         del self.learner
         gc.collect()  # Traced functions hold the old variables in cycles.
         self.learner = Learner(self._run, checkpoint, self._cluster.strategy, self._compiled)
@@ -164,6 +167,11 @@ class Trainer:
     def _validate(self) -> None:
         if self._board is None or not self._validation or self._streak:
             return
+        with contextlib.nullcontext() if self._has_validated else compiling():
+            self._measure_and_keep_best(self._board)
+        self._has_validated = True
+
+    def _measure_and_keep_best(self, board: Board) -> None:
         learner, step = self.learner, self.learner.progress.step
         means = Means(learner.evaluator)
         for example, measures in learner.evaluator(self._validation):
@@ -179,9 +187,9 @@ class Trainer:
             values |= zip(
                 Rouge._fields, np.mean([rouge_of(r) for r in results], 0).tolist(), strict=True
             )
-            self._board.samples(results, step)
-        self._board.scalars("validation", values, step)
-        self._board.embeddings(learner.objective.model)
+            board.samples(results, step)
+        board.scalars("validation", values, step)
+        board.embeddings(learner.objective.model)
         _log.info(
             "Step %d, validation: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in values.items())
         )
