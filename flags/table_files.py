@@ -11,7 +11,7 @@ from data_pipeline.errors import UserError
 TABLES = Path(__file__).with_name("tables")
 
 _ROW_NAME = re.compile(r"\w[\w+.]{0,63}")  # It names a folder.
-_ROW_KEYS = {"flags": str, "seeds": list, "baseline": str}
+_ROW_KEYS: dict[str, type] = {"flags": str, "seeds": list, "baseline": str}
 
 
 class TableRow(NamedTuple):

@@ -7,7 +7,7 @@ import pickle
 import signal
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -16,7 +16,9 @@ from data_pipeline.errors import UserError
 from pgn_keras import modes
 
 
-def call_each(calls: Mapping[Path, Callable[[], None]], jobs: int) -> Iterator[tuple[Path, int]]:
+def call_each(
+    calls: Mapping[Path, Callable[[], None]], jobs: int
+) -> Generator[tuple[Path, int], None, None]:
     """Makes `jobs` calls at a time, each logging to its path. Yields paths with exit statuses.
 
     Closing the generator ends the calls under way, and waits while trainers save.
