@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -8,11 +9,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pgn_keras import heap
 from pgn_keras.runtime import start_tensorflow
 from run_summarization import main
 from tests.commands import STORED_RUN, Outcome
 
 start_tensorflow()
+gc.set_threshold(50_000)  # Tracing makes many lasting objects, which would be rescanned often.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,6 +48,8 @@ def unpacked(reference_dir, tmp_path_factory):
 def cli(capsys, monkeypatch, tmp_path):
     """Runs the command line in this process, in an empty working directory."""
     monkeypatch.chdir(tmp_path)
+    # The allocator's tuning cannot be undone, and would outlast the test.
+    monkeypatch.setattr(heap, "keep_freed_memory", lambda: None)
     for package in ("data_pipeline", "flags", "pgn_keras"):
         logger = logging.getLogger(package)
         monkeypatch.setattr(logger, "handlers", [])
@@ -72,8 +77,11 @@ def trained(tmp_path):
 def tiny_bert(tmp_path_factory):
     """A KerasHub preset folder with random weights, whose pieces can spell any plain word."""
     keras_hub = pytest.importorskip("keras_hub")
+    import keras
+
     from tests.small_models import PIECES
 
+    keras.utils.set_random_seed(0)
     folder = str(tmp_path_factory.mktemp("bert"))
     keras_hub.models.BertBackbone(
         len(PIECES), 1, 2, 16, 32, max_sequence_length=128

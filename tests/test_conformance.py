@@ -1,14 +1,11 @@
 """What every architecture must do."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from pgn_keras.checkpoints import Checkpoint, Progress, write_checkpoint
 from pgn_keras.decoding.beam_search import BeamSearch
-from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.training.step import TrainStep
 from pgn_keras.weights import named_weights, restore, snapshot
 from tests import small_models
@@ -118,16 +115,19 @@ def test_twenty_pairs_are_learned_by_heart(build):
     pairs = [(f"the {a} ran {b} .", f"{b} {a} .") for a in words for b in words if a != b]
     rates = {
         "lr": 0.01,
-        "warmup_steps": 0,
-        "lr_decay": "none",
-        "bert_lr": 0.01,
-        "bert_warmup_steps": 0,
+        "warmup_steps": 50,
+        "lr_decay": "linear",
+        "max_steps": 1000,
+        "bert_lr": 0.003,
+        "bert_warmup_steps": 100,
     }
     sizes = {"hidden_dim": 24, "emb_dim": 16, "batch_size": 20, "transformer_layers": 1}
     objective = build(scale=None, trunc_norm_init_std=0.1, rand_unif_init_mag=0.1, **rates, **sizes)
     step, batch = TrainStep(objective, tf.distribute.get_strategy()), encode(objective, pairs)
-    for number in range(1, 501):
+    for number in range(1, 1001):
         step(batch, number)
-    config = dataclasses.replace(objective.config, decode_batch_size=20)
-    decoded = TextSummarizer(objective.model, config).serve(tf.constant([a for a, _ in pairs]))
-    assert [tokens.decode() for tokens in decoded["tokens"].numpy()] == [s for _, s in pairs]
+    search = BeamSearch(objective.model, objective.config, compiled=False).search
+    found = search(batch.source_ids, batch.source_lengths)
+    summaries = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
+    targets = tf.RaggedTensor.from_tensor(batch.target_ids, batch.target_lengths - 1)
+    assert summaries.to_list() == targets.to_list()

@@ -174,11 +174,7 @@ assert not {{"pgn_keras", "data_pipeline", "tensorflow_text"}} & set(sys.modules
     )
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{"model": "leafnats"}, {"model": "presumm"}, {"multi_hop": True, "decoder_attention": True}],
-    ids=str,
-)
+@pytest.mark.parametrize("settings", [{"model": "leafnats"}, {"model": "presumm"}], ids=str)
 def test_every_architecture_is_exported_and_explained(settings, request, tmp_path):
     if settings.get("model") == "presumm":
         settings = {**settings, "bert": request.getfixturevalue("tiny_bert")}

@@ -233,9 +233,8 @@ def test_debug_passes_a_sound_step_and_stops_at_a_non_finite_tensor(cli):
     flags = ["--mode=train", f"--data_path={write_pairs('a.jsonl')}", *TINY, "--debug"]
     cli(*flags, "--max_steps=1", "--coverage", "--recon=idf")
     checkpoint = latest(RUN)
-    checkpoint.arrays["weights/readout/kernel"][:] = checkpoint.arrays["weights/generator/kernel"][
-        :
-    ] = 1e30
+    for name in ("readout", "generator"):
+        checkpoint.arrays[f"weights/{name}/kernel"].fill(1e30)
     Run.open(RUN).save_checkpoint(checkpoint.progress, checkpoint.arrays.items())
     outcome = cli(*flags, "--max_steps=2", fails=True)
     assert "--debug found" in outcome.error and "MatMul" in outcome.err
