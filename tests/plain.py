@@ -211,7 +211,14 @@ def beam_search(model, source):
         Hypothesis([START_ID], 0.0, model.start(source, config.attend_first), np.zeros(len(source)))
     ]
     finished, steps = [], 0
-    while steps < config.max_dec_steps and len(finished) < config.beam_size:
+
+    def has_enough():
+        if config.length_penalty and finished and live:
+            is_ahead = max(map(final_score, finished)) >= final_score(live[0])
+            return is_ahead and len(finished) >= config.beam_size
+        return len(finished) >= config.beam_size
+
+    while steps < config.max_dec_steps and not has_enough():
         candidates = []
         for tokens, log_prob, state, coverage in live:
             step, state = model.step(state, tokens[-1])
@@ -227,7 +234,9 @@ def beam_search(model, source):
                 live.append(candidate)
             elif steps >= config.min_dec_steps:
                 finished.append(candidate)
-            if config.beam_size in (len(live), len(finished)):
+            if len(live) == config.beam_size:
+                break
+            if len(finished) == config.beam_size and not config.length_penalty:
                 break
         steps += 1
     best = max(finished or live, key=final_score)

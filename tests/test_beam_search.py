@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,10 +7,12 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_pipeline.codec import Role
+from data_pipeline.codec import Role, WordCodec
 from data_pipeline.vocabulary import STOP_ID
+from pgn_keras.config import Config
 from pgn_keras.decoding import blocking
 from pgn_keras.decoding.beam_search import BeamSearch
+from pgn_keras.models.interface import Alignment, Candidates, SearchState
 from tests import plain, small_models
 
 
@@ -90,3 +93,22 @@ def test_blocking_counts_words_and_not_pieces(tokens, n):
         ids, role = tf.constant([[token]]), tf.constant([[roles[token]]])
         assert bool(blocking.would_repeat(state, ids[..., None], role[..., None], n)) == expected
         state = blocking.append(state, ids, role)
+
+
+@pytest.mark.parametrize(("length_penalty", "length"), [(0.0, 2), (0.95, 6)])
+def test_with_a_length_penalty_poor_stops_do_not_end_the_search(eager, length_penalty, length):
+    def step(memory, state, tokens, time, count):
+        """Sure of a word for six steps and then of the stop, but never wholly."""
+        ids = [[[4, STOP_ID, 5] if time < 6 else [STOP_ID, 4, 5]] * 2]
+        log_probs = tf.math.log([[[0.9, 0.06, 0.04]] * 2])
+        return Candidates(log_probs, tf.constant(ids), Alignment(tf.zeros([1, 2, 9]))), state
+
+    model = SimpleNamespace(
+        start=lambda *_: (None, SearchState(())),
+        step=step,
+        codec=WordCodec(small_models.VOCABULARY),
+        weights=[],
+    )
+    config = Config(beam_size=2, min_dec_steps=1, max_dec_steps=9, length_penalty=length_penalty)
+    found = BeamSearch(model, config).search(tf.fill([1, 9], 4), tf.constant([9]))
+    assert found.ids[0, : found.lengths[0]].numpy().tolist() == [4] * length

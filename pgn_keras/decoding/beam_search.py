@@ -108,7 +108,13 @@ class BeamSearch(tf.Module):
                 loop.finished > 0, finishes & (score > loop.best_score), finishes | lives
             )
             best, best_score = _choose(better, (found, score), (loop.best, loop.best_score))
-            done = loop.done | (finished >= beam_size) | ~lives | (loop.time + 1 >= most)
+            enough = finished >= beam_size
+            if config.length_penalty:
+                # Label smoothing leaves a stop some probability everywhere, so poor candidates can
+                # fill the quota while a far better one is a word from its end.
+                leader = _pick(survivors, tf.zeros_like(finished))
+                enough &= best_score >= self._as_result(beam, leader, loop.time, finishes)[1]
+            done = loop.done | enough | ~lives | (loop.time + 1 >= most)
             next_loop = _Loop(loop.time + 1, next_beam, state, best, best_score, finished, done)
             return [shaped_like(next_loop, loop)]
 
