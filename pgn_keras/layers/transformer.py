@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from pgn_keras.layers.dropout import Dropout
 from pgn_keras.layers.linear import LOG_ZERO, Block, Linear, matmul
 
 
@@ -55,7 +56,7 @@ class MultiHeadAttention(Block):
         self.query, self.key, self.value, self.merge = (
             _linear(f"{name}.{part}", width, width) for part in ("query", "key", "value", "merge")
         )
-        self.dropout = keras.layers.Dropout(dropout, dtype="float32")
+        self.dropout = Dropout(dropout)
 
     def project(self, sequence: tf.Tensor) -> KeysAndValues:
         return KeysAndValues(
@@ -88,7 +89,7 @@ class DecoderLayer(Block):
         self.expand = _linear(f"{name}.expand", width, inner_dim)
         self.contract = _linear(f"{name}.contract", inner_dim, width)
         self.norms = [layer_norm(f"{name}.norm{index}", width) for index in range(3)]
-        self.dropout = keras.layers.Dropout(dropout, dtype="float32")
+        self.dropout = Dropout(dropout)
 
     def call(
         self,

@@ -12,6 +12,7 @@ from data_pipeline.errors import UserError
 from data_pipeline.vocabulary import Vocabulary
 from data_pipeline.wordpiece import PieceCodec
 from pgn_keras.config import Config
+from pgn_keras.layers.dropout import Dropout
 from pgn_keras.layers.generator import Generator
 from pgn_keras.layers.linear import Embedding, Product
 from pgn_keras.layers.transformer import (
@@ -75,7 +76,7 @@ class PreSumm(SummarizationModel):
             for index in range(config.transformer_layers)
         ]
         self.final_norm = layer_norm("decoder.norm", width)
-        self.dropout = keras.layers.Dropout(config.dropout, dtype="float32")
+        self.dropout = Dropout(config.dropout)
         self.generator = Generator(
             "generator", width, self.codec.size, self.codec.unk_id, tied=self.embedding
         )

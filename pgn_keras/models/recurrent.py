@@ -12,6 +12,7 @@ from data_pipeline.codec import WordCodec
 from data_pipeline.vocabulary import Vocabulary
 from data_pipeline.word_vectors import read_word_vectors
 from pgn_keras.config import Config
+from pgn_keras.layers.dropout import Dropout
 from pgn_keras.layers.generator import Copying
 from pgn_keras.layers.linear import Embedding
 from pgn_keras.layers.lstm import BidirectionalLSTM
@@ -41,7 +42,7 @@ class RecurrentModel(SummarizationModel):
         self.encoder = BidirectionalLSTM(
             "encoder", config.emb_dim, config.hidden_dim, config.rand_unif_init_mag
         )
-        self.dropout = keras.layers.Dropout(config.dropout, dtype="float32")
+        self.dropout = Dropout(config.dropout)
 
     def load_pretrained(self) -> None:
         if self.config.pretrained_embeddings:
