@@ -141,3 +141,11 @@ def test_a_narrow_shape_is_used_only_where_many_articles_fit_it(short, widths):
 def test_a_position_resumes_the_same_stream(stream, done):
     whole = stream(60)
     assert names(stream(60 - done, position=int(whole[done - 1][1]))) == names(whole[done:])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_names_the_output_and_leaves_nothing(cli, monkeypatch):
+    monkeypatch.setattr("data_pipeline.corpus.shard_name", lambda _: "/dev/full")
+    error = cli("--mode=prepare", "--data_path=synthetic", "--output=data", fails=True).error
+    assert error.endswith(f"{Path.cwd() / 'data'}: No space left on device")
+    assert not any(Path().iterdir())
