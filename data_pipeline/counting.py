@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from data_pipeline.codec import WordCodec
 from data_pipeline.idf import IdfTables
+from data_pipeline.ragged import numpy_rows
 from data_pipeline.vocabulary import STOP_ID, UNK_ID, Vocabulary
 
 _PARALLEL_BATCHES = 2
@@ -40,7 +41,7 @@ def count_idf(pairs: tf.data.Dataset, vocabulary: Vocabulary) -> IdfTables:
     documents = tokens = unknown = 0
     for sides in pairs.map(look_up, _PARALLEL_BATCHES):
         for counts, ids in zip(frequencies, sides, strict=True):
-            for text in np.split(ids.values.numpy(), ids.row_splits.numpy()[1:-1]):
+            for text in numpy_rows(ids):
                 counts[text] += 1  # An index that repeats is raised only once.
         article_ids = sides[0].values.numpy()
         documents += int(sides[0].nrows())

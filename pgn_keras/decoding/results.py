@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from data_pipeline.documents import Document
 from data_pipeline.examples import as_tensor, in_batches, tokenize_references, tokenized_flags
+from data_pipeline.ragged import numpy_rows
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.summarizer import Summary
 
@@ -31,7 +31,7 @@ def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> It
             x.numpy()
             for x in (decoded.summary, decoded.tokens, decoded.mean_log_prob, decoded.words_read)
         )
-        ragged = map(_rows, (*decoded.article, decoded.source_ids, decoded.summary_ids))
+        ragged = map(numpy_rows, (*decoded.article, decoded.source_ids, decoded.summary_ids))
         for index, (document, words, *rest) in enumerate(zip(batch, *ragged, strict=True)):
             summary = Summary(
                 document.id,
@@ -41,7 +41,3 @@ def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> It
                 truncated=bool(words_read[index] < len(words)),
             )
             yield Result(document, summary, references[index].decode(), words, *rest)
-
-
-def _rows(ragged: tf.RaggedTensor) -> list[np.ndarray]:
-    return np.split(ragged.values.numpy(), ragged.row_splits.numpy()[1:-1])

@@ -1,10 +1,8 @@
 """Calls in processes of their own, since TensorFlow gives back neither memory nor threads."""
 
-import logging
 import multiprocessing
 import os
 import pickle
-import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
@@ -12,8 +10,8 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from data_pipeline.errors import UserError
 from pgn_keras import modes
+from pgn_keras.exits import exit_status
 
 
 def call_each(
@@ -61,13 +59,9 @@ def _call(pickled: bytes, log: Path, cores: set[int]) -> None:
         os.sched_setaffinity(0, cores)
     with log.open("ab") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("pgn_keras").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
+
+    def work() -> None:
         with modes.tensorflow():
             pickle.loads(pickled)()
-    except (UserError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+
+    sys.exit(exit_status(work))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline import files
 from data_pipeline.corpus import Corpus
 from data_pipeline.errors import UserError
 from pgn_keras.checkpoints import WEIGHTS
@@ -19,6 +18,7 @@ from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.experiments.measures import Measures, measure
 from pgn_keras.loading import load_for_decoding
 from pgn_keras.modes import train
+from pgn_keras.modes.held_out import json_lines
 from pgn_keras.run_directory import Run, is_run
 
 
@@ -66,11 +66,9 @@ class Trial(NamedTuple):
             records.append({n: getattr(result.summary, n) for n in ("id", "summary", "tokens")})
             references.append(result.reference)
             summaries.append(sentence_lines(result))
-        lines = [
-            json.dumps(record | measures._asdict(), ensure_ascii=False) + "\n"
-            for record, measures in zip(records, measure(references, summaries), strict=True)
-        ]
-        files.write_text(self.scores_path, "".join(lines))
+        with json_lines(str(self.scores_path)) as write:
+            for record, measures in zip(records, measure(references, summaries), strict=True):
+                write(record | measures._asdict())
 
     def read_scores(self) -> np.ndarray:
         """[N, the fields of `Measures`]."""

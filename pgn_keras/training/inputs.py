@@ -58,9 +58,7 @@ def gather_inputs(command: Command) -> Inputs:
     report_unknown_rate(facts.idf.unknown_rate)
     validation = []
     if held_out is not None:
-        report_overlap(
-            int(np.isin(held_out.article_hashes(), facts.article_hashes).sum()), held_out.examples
-        )
+        check_overlap(held_out, facts.article_hashes)
         validation = _evenly_spaced(held_out, config.eval_examples)
     run = Run(folder, config, data, vocabulary, assets, facts)
     return Inputs(run, corpus, validation, [c.folder.resolve() for c in (corpus, held_out) if c])
@@ -70,6 +68,11 @@ def drop_unused_preparations(inputs: Inputs) -> None:
     for path in (inputs.run.folder / "prepared").glob("*"):
         if path.resolve() not in inputs.in_use:
             files.remove(path)
+
+
+def check_overlap(held_out: Corpus, trained_hashes: np.ndarray) -> None:
+    shared = np.isin(held_out.article_hashes(), trained_hashes)
+    report_overlap(int(shared.sum()), held_out.examples)
 
 
 def report_overlap(shared: int, total: int) -> None:
