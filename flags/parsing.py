@@ -46,6 +46,8 @@ def _over_preset(settings: dict[str, Any], preset: str) -> dict[str, Any]:
     inherited = read_preset(preset) if preset else {}
     if settings.get("coverage") is False:
         inherited["coverage_from_step"] = None
+    if "max_enc_steps" in settings:
+        inherited.pop("decode_enc_steps", None)
     optimizer = inherited.get("optimizer", "adam")
     if settings.get("optimizer", optimizer) != optimizer:
         inherited.pop("lr", None)  # A rate means nothing to another optimizer.

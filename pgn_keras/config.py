@@ -73,6 +73,9 @@ class Config:
     # Lengths.
     max_enc_steps: int = setting(400, "Articles are cut to this many tokens.", low=1, high=20_000)
     max_dec_steps: int = setting(100, "Summaries are cut to this many tokens.", low=1, high=2_000)
+    decode_enc_steps: int | None = setting(
+        None, "A lower limit than max_enc_steps for summarizing alone.", low=1
+    )
     max_target_steps: int | None = setting(
         None, "A lower limit than max_dec_steps for reference summaries alone.", low=1
     )
@@ -156,7 +159,13 @@ class Config:
                     f"--{field.name}={settings[field.name]} contradicts this run, which was made "
                     f"with --{field.name}={stored}; drop the flag or choose another --exp_name"
                 )
+        if "max_enc_steps" in settings:  # It would otherwise be capped by a stored lower limit.
+            settings = {"decode_enc_steps": None, **settings}
         return dataclasses.replace(self, **settings)
+
+    @property
+    def search_source_limit(self) -> int:
+        return min(self.max_enc_steps, self.decode_enc_steps or self.max_enc_steps)
 
     @property
     def target_limit(self) -> int:

@@ -58,6 +58,14 @@ def test_unseen_names_are_copied_as_the_article_spells_them(summarizer, names):
     assert result.summary == "{} visits hotel in {}.".format(*names)
 
 
+def test_summarizing_can_read_less_than_training_did(summarizer, eager):
+    article = ARTICLE.format("Ann Lee", "Rome")
+    (cut,) = Summarizer.load(STORED_RUN, decode_enc_steps=6).summarize([article])
+    (whole,) = summarizer.summarize([article])
+    assert (cut.truncated, "Rome" in cut.summary) == (True, False)
+    assert (whole.truncated, "Rome" in whole.summary) == (False, True)
+
+
 def test_the_python_interface_streams_and_says_what_was_cut(summarizer):
     endless = (ARTICLE.format(f"Ann Lee{n}", "Rome") for n in itertools.count())
     assert next(summarizer.summarize(endless)).summary == "Ann Lee0 visits hotel in Rome."

@@ -49,6 +49,16 @@ def test_explicit_flags_win_over_a_preset_wherever_they_stand():
     assert config_of("--preset=you2021_cnndm", "--optimizer=adagrad").learning_rate == 0.15
 
 
+def test_an_explicit_source_limit_lifts_an_inherited_one_for_summarizing():
+    stored = config_of("--preset=cpu")
+    assert (stored.max_enc_steps, stored.search_source_limit) == (200, 125)
+    assert stored.updated({"beam_size": 2}).search_source_limit == 125
+    assert stored.updated(read_preset("cpu")) == stored
+    assert stored.updated({"max_enc_steps": 400}).search_source_limit == 400
+    assert config_of("--preset=cpu", "--max_enc_steps=400").search_source_limit == 400
+    assert config_of("--max_enc_steps=50", "--decode_enc_steps=80").search_source_limit == 50
+
+
 @pytest.mark.parametrize("step", [1, 9_999, 10_000, 20_001, 200_000])
 def test_presumms_two_schedules_are_the_papers(step):
     config = config_of("--model=presumm")

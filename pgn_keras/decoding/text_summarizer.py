@@ -44,7 +44,7 @@ class TextSummarizer(tf.Module):
 
     def _decode(self, texts: tf.Tensor, tokenized: tf.Tensor) -> Decoded:
         article = tokenize(texts, tokenized)
-        source = self.codec.encode_source(article.words, self.config.max_enc_steps)
+        source = self.codec.encode_source(article.words, self.config.search_source_limit)
         found = self._search_in_batches(source)
         ids = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
         words = self.codec.decode(ids, source, article.words)
@@ -64,7 +64,7 @@ class TextSummarizer(tf.Module):
         config = self.config
         largest = config.decode_batch_size
         sizes = tf.constant([1, math.ceil(largest / 4), largest])
-        all_ids = source.to_tensor(shape=[None, config.max_enc_steps])
+        all_ids = source.to_tensor(shape=[None, config.search_source_limit])
         all_lengths = tf.cast(source.row_lengths(), tf.int32)
         total = tf.size(all_lengths)
 
@@ -72,7 +72,7 @@ class TextSummarizer(tf.Module):
             ids, lengths = all_ids[start : start + largest], all_lengths[start : start + largest]
             count = tf.size(lengths)
             filling = tf.reduce_min(sizes[sizes >= count]) - count
-            ids = ids[:, : padded_width(tf.reduce_max(lengths), config.max_enc_steps)]
+            ids = ids[:, : padded_width(tf.reduce_max(lengths), config.search_source_limit)]
             batch = self.beam_search.search(
                 tf.pad(ids, [[0, filling], [0, 0]]), tf.pad(lengths, [[0, filling]])
             )

@@ -78,7 +78,9 @@ def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
         scored.finish()
     report_unknown_rate(unknown / max(tokens, 1))
     empty.report("Records with no text")
-    truncated.report(f"Articles cut to their first {config.max_enc_steps} tokens (--max_enc_steps)")
+    truncated.report(
+        f"Articles cut to their first {config.search_source_limit} tokens (--max_enc_steps)"
+    )
     if options.report:
         _write_report(Path(options.report), entries, stored.folder)
 
@@ -131,7 +133,7 @@ class _ScoredOutputs:
 def _folder_names(stored: Run, step: int) -> Iterator[Path]:
     config = stored.config
     name = (
-        f"decode_{config.max_enc_steps}maxenc_{config.beam_size}beam_"
+        f"decode_{config.search_source_limit}maxenc_{config.beam_size}beam_"
         f"{config.min_dec_steps}mindec_{config.max_dec_steps}maxdec_ckpt-{step}"
     )
     yield stored.folder / name
