@@ -6,7 +6,8 @@ The work is done on the flat words of a whole batch: S source words and T output
 import tensorflow as tf
 
 from data_pipeline import english
-from data_pipeline.sentences import SENTENCE_ENDS
+from data_pipeline.grouping import shifted
+from data_pipeline.sentences import SENTENCE_END
 from data_pipeline.tokenization import BRACKETS, CAPITAL, Rules, Tokens, contains, rewrite
 
 _matches = tf.strings.regex_full_match
@@ -17,19 +18,18 @@ _UNESCAPE: Rules = (
     ("`", "'"),
 )
 
-_SENTENCE_END = f"[{''.join(SENTENCE_ENDS)}]|[?!]+"
 _QUOTE = "``?|''?"
 _OPENING = "``?|-l[rsc]b-|[¿¡]"
 _CLOSING = "''?|-r[rsc]b-"
 _FULL_WIDTH = "[，。．｡、；：！？（）「」『』《》]"
 _NO_SPACE_AFTER = f"{_OPENING}|{_FULL_WIDTH}"
-_NO_SPACE_BEFORE = f"{_SENTENCE_END}|{_CLOSING}|{_FULL_WIDTH}|{english.CLITIC}|[,;:%،؛°²³®™]|°[cf]"
+_NO_SPACE_BEFORE = f"{SENTENCE_END}|{_CLOSING}|{_FULL_WIDTH}|{english.CLITIC}|[,;:%،؛°²³®™]|°[cf]"
 # Patterns over two words, with a space between them, that are written as one.
 _FUSED_PAIR = "|".join(
     (r"(?:[a-z]{0,3}\p{Sc}|#) \.?\d.*", *(" ".join(halves) for halves in english.FUSED_WORDS))
 )
 # After one of these, or at the start, a capital may be due to a word's place alone.
-_BEFORE_CAPITAL = rf"|{_SENTENCE_END}|{_QUOTE}|{_OPENING}|-rrb-|--?|\.\.\.|[:|•*]"
+_BEFORE_CAPITAL = rf"|{SENTENCE_END}|{_QUOTE}|{_OPENING}|-rrb-|--?|\.\.\.|[:|•*]"
 _CAPITALIZED = r"\p{Lu}\P{Lu}*"
 
 
@@ -48,6 +48,11 @@ def detokenize(words: tf.RaggedTensor, source: Tokens) -> tf.Tensor:
     Returns:
         [B] string, each on one line.
     """
+    return tf.strings.strip(tf.strings.reduce_join(words.with_values(spell(words, source)), 1))
+
+
+def spell(words: tf.RaggedTensor, source: Tokens) -> tf.Tensor:
+    """The pieces of `detokenize`: [T] string, each flat word with any space before it."""
     words = words.with_row_splits_dtype(tf.int64)
     flat, previous = words.values, _neighbours(words, -1)  # [T]
 
@@ -67,19 +72,26 @@ def detokenize(words: tf.RaggedTensor, source: Tokens) -> tf.Tensor:
         _matches(flat, _NO_SPACE_BEFORE)
         | _matches(previous, _NO_SPACE_AFTER)
         | _matches(previous + " " + flat, _FUSED_PAIR)
+        | _attached_in_source(words, source)
     )
     pieces = tf.where(attached, "", " ") + unescape(spelled)
-    texts = tf.strings.reduce_join(words.with_values(pieces), axis=1)
-    return tf.strings.strip(rewrite(texts, [(r"[\s\v\pZ\x{85}]+", " ")]))
+    return rewrite(pieces, [(r"[\s\v\pZ\x{85}]+", " "), (" $", "")])
 
 
 def _neighbours(rows: tf.RaggedTensor, offset: int) -> tf.Tensor:
     """For each flat value, the one `offset` places on in its row, or "" beyond the row."""
-    row_ids = rows.value_rowids()
-    positions = tf.range(tf.size(row_ids, tf.int64), dtype=tf.int64) + offset
-    starts, limits = tf.cast(rows.row_starts(), tf.int64), tf.cast(rows.row_limits(), tf.int64)
-    inside = (positions >= tf.gather(starts, row_ids)) & (positions < tf.gather(limits, row_ids))
-    return tf.where(inside, tf.gather(rows.values, tf.where(inside, positions, 0)), "")
+    return shifted(rows.values, rows.value_rowids(), offset, "")
+
+
+def _attached_in_source(words: tf.RaggedTensor, source: Tokens) -> tf.Tensor:
+    """[T] bool: the article writes this word and the one before it with no space between."""
+    previous_ends = shifted(source.ends.values, source.ends.value_rowids(), -1, -1)
+    touches = tf.equal(source.starts.values, previous_ends)
+    # A space that is missing after a sentence or beside a quote is a slip, and is not copied.
+    touches &= ~_matches(_neighbours(source.words, -1), f"{SENTENCE_END}|{_QUOTE}|-rrb-")
+    touches &= ~_matches(source.words.values, _QUOTE)
+    votes = tf.where(touches, "attached", "apart")
+    return _vote(_contexts(source.words)[2], votes, _contexts(words)[2]) == "attached"
 
 
 def _contexts(rows: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -155,7 +167,7 @@ def _starts_sentence(words: tf.RaggedTensor) -> tf.Tensor:
     counted = ~_matches(words.values, f"{_OPENING}|{_CLOSING}|--?|[•*]")
     previous = _neighbours(tf.ragged.boolean_mask(words, words.with_values(counted)), -1)
     return tf.tensor_scatter_nd_update(
-        tf.zeros_like(counted), tf.where(counted), _matches(previous, f"|{_SENTENCE_END}")
+        tf.zeros_like(counted), tf.where(counted), _matches(previous, f"|{SENTENCE_END}")
     )
 
 

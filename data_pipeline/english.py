@@ -6,7 +6,7 @@ def any_of(patterns: str) -> str:
     return f"(?:{'|'.join(patterns.split())})"
 
 
-APOSTROPHE = "['’]"
+APOSTROPHE = "(?:['’]|&(?:#8217|#0?39|#x27|#x2019|apos|rsquo);)"  # Also as HTML spells it.
 CLITIC = f"(?i:n{APOSTROPHE}t|{APOSTROPHE}(?:s|m|d|re|ve|ll))"
 # What follows an apostrophe that stands for dropped letters, and so opens no quotation.
 ELIDED = r"(?i:s|m|d|re|ve|ll|em|till?|cause|n|\d0s|\d\d)"
@@ -37,9 +37,14 @@ FINAL_ABBREVIATION = any_of(rf"""
     (?i:Inc|Cos?|Corp|Ltd|Plc|Bros|Assn|Univ|Intl|Jr|Sr|Esq|Ph\.D|Blvd|Rd|etc|est|ext|sq) al
 """)
 # These seldom do.
-INNER_ABBREVIATION = f"(?i:{TITLE}|Ave|Ft|Dept|vs|cf)"
+INNER_ABBREVIATION = f"(?i:{TITLE}|Ave|Ft|Dept|vs|cf|approx|incl|excl|esp|viz|govt|avg)"
 # These are abbreviations only before a number.
-NUMBERED_ABBREVIATION = "(?i:nos?|figs?|eqs?|art|prop|pp|ca|vol)"
+NUMBERED_ABBREVIATION = "(?i:nos?|figs?|eqs?|art|prop|pp|ca|vol|ch|sec|ref|tel|max|min|apt|rs)"
+# A line that ends in one of these was broken in mid-sentence.
+UNFINISHED = any_of("""
+    a an the and or but nor of to at by for from with into than that which whose its their
+    is are was were has have had
+""")
 
 # With a capital, these show that the acronym or initial before them ended a sentence.
 SENTENCE_OPENER = any_of("""

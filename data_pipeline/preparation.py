@@ -23,7 +23,7 @@ from data_pipeline.files import write_record
 from data_pipeline.vocabulary import Vocabulary, write_counts
 
 # Raise this when the same text comes to be tokenized differently, so that cached corpora lapse.
-TOKENIZER_VERSION = 1
+TOKENIZER_VERSION = 2
 
 _log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ SENTENCE_ENDS = (
     *"۔؟",  # Urdu and Arabic
     *"։።။។",  # Armenian, Ethiopic, Burmese and Khmer
 )
+SENTENCE_END = f"[{''.join(SENTENCE_ENDS)}]|[?!]+"  # As a pattern for one token.
 
 
 def split_sentences(words: Sequence[str]) -> list[list[str]]:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from data_pipeline import english
+from data_pipeline import english, offsets
 from data_pipeline.english import APOSTROPHE, any_of
+from data_pipeline.grouping import positions
 from data_pipeline.sentences import SENTENCE_ENDS
 
 Rules = Sequence[tuple[str, str]]  # Patterns and their replacements, applied in order.
@@ -24,25 +25,33 @@ _ENDS = "".join(SENTENCE_ENDS)
 _NO_BREAK_SPACE = "\u00a0"
 # Precedes a straight quote that opens. Text cannot hold it once control characters are gone.
 _OPENS = "\x01"
+_ADDED = "\x02"  # Precedes a full stop that the text lacks.
+_INNER_STOP = "\x03"  # Stands, until after the lexer, for a full stop that ends no sentence.
 _BRACKET_ESCAPE = "(?i:-[lr][rsc]b-)"
 
 _CLEAN: Rules = (
-    (r"\r\n?|[\x{85}\x{2028}\x{2029}]", "\n"),
-    (r"[\x{ad}\x{2060}\x{feff}]", ""),  # Soft hyphen, word joiner and byte-order mark.
-    (r"[\x00-\x09\x0b-\x1f\x7f-\x{a0}\x{1680}\x{2000}-\x{200b}\x{202f}\x{205f}\x{3000}]", " "),
+    (rf"\r\n|{offsets.any_in(offsets.LINE_BREAKS)}", "\n"),
+    (offsets.any_in(offsets.JOINERS), ""),
+    (offsets.any_in(offsets.SPACES), " "),
 )
 
 # Hard-wrapped text has no long line, and somewhere breaks a full line in mid-sentence.
-_LONG_LINE = r"(?m:^).{121}"
-_BROKEN_SENTENCE = rf"(?m:^).{{39,}}[^{_ENDS}\s] *\n *\p{{Ll}}"
-_UNWRAP: Rules = (
-    (r"(?m) +$|^ +", ""),
-    (r"(?m)^(.{40,})\n", r"\1 "),  # Of a blank line's two breaks, one remains.
-    (r"(.)\n(\p{Ll})", r"\1 \2"),
+# These are the lengths of a full line and of the longest, in a narrow column and in a page.
+_WRAP_WIDTHS = ((20, 50), (40, 120))
+_JOIN_UNFINISHED: Rules = ((rf"(,| {english.UNFINISHED}) *\n *(\S)", r"\1 \2"),)
+
+# Where a writer starts sentences with capitals, a lowercase word shows that none starts.
+_CARELESS = r"[a-z]{2}\. (?:i|he|she|it|they|we|you|this|then|but|so) "
+_JOIN_BEFORE_LOWERCASE: Rules = (
+    (r"\b([A-Za-z]{2,6})\.(\s[a-z]+[\s,.])", rf"\1{_INNER_STOP}\2"),
+    (rf"([^{_ENDS}\s]) *\n *(\p{{Ll}}+[ ,.'’-])", r"\1 \2"),
 )
 
 _BEFORE_LEXER: Rules = (
-    (r"\. \. \.(?: \.)*", "..."),
+    (r"\. \. \. \.", "...."),
+    (r"\. \. \.", "..."),
+    (r"([A-Za-z])\.(\d)", rf"\1{_INNER_STOP}\2"),
+    (r"(^|\s)(&quot;\S)", rf"\1{_OPENS}\2"),
     (r"""(^|[\s(\[{:/—–“‘-])(["']{1,3}[^\s"',;:)\]])""", rf"\1{_OPENS}\2"),
     (f"{_OPENS}\"'", f"{_OPENS}\"{_OPENS}'"),  # One quotation opens with another.
     (f"{_OPENS}'\"", f"{_OPENS}'{_OPENS}\""),
@@ -65,7 +74,7 @@ _ABBREVIATION = (
 _DIGITS = r"\p{Nd}+"
 _WORD_PART = rf"(?:{_LETTER}*\d(?:[.:]\d+)+|{_LETTER})(?:{_LETTER}|\.[A-Za-z])*"
 _HYPHENATED = rf"[-‐‑](?:(?:{english.ACRONYM}|{english.STATE})\.\B|{_WORD_PART})"
-_WORD_TAIL = rf"(?:{_HYPHENATED}|[_/&@'’]{_WORD_PART})*"
+_WORD_TAIL = rf"(?:{_HYPHENATED}|(?:[_/&@]|{APOSTROPHE}){_WORD_PART})*"
 _EMOJI_MODIFIER = r"[\x{20e3}\x{fe0e}\x{fe0f}\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]"
 _JOINED_EMOJI = r"\x{200d}[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}]"
 # The first alternative that matches wins. To keep time linear, none may read far and then fail
@@ -74,13 +83,13 @@ _TOKEN = "|".join(
     (
         rf"""https?://[^\s"<>|()\[\]{{}}“”{_OPENS}]*[\w/=]""",
         _BRACKET_ESCAPE,
-        r"[A-Z]{1,3}\$|°[CF]\b|&amp;",
+        r"[A-Z]{1,3}\$|°[CF]\b|[A-Za-z]\+\+|[CFcf]#\B",
         rf"{_ABBREVIATION}(?:{_HYPHENATED})*",
         rf"[-+]?{_DIGITS}(?:[.,:]{_DIGITS})+(?:[a-z]*{_HYPHENATED}{_WORD_TAIL})?",
         rf"[-+]\d+|\.\d+(?:{_HYPHENATED})*",
         rf"(?:[#@][A-Za-z]{_LETTER}*|{_WORD_PART}){_WORD_TAIL}",
         rf"{APOSTROPHE}(?:n{APOSTROPHE}|{english.ELIDED}\b)",
-        rf"""{_OPENS}?(?:''|['"])|``""",
+        rf"""{_OPENS}?(?:''|['"]|&#?\w{{2,8}};)|``""",
         r"\.{3,}|-{2,}|[?!]+|\*+|_+",
         r"[\x{1f1e6}-\x{1f1ff}]{2}",  # A flag.
         rf"\S(?:{_EMOJI_MODIFIER}|{_JOINED_EMOJI})*",
@@ -91,28 +100,31 @@ _TOKEN = "|".join(
 _SPLIT_CLITIC = (rf"([^ ])({english.CLITIC}) ", r"\1 \2 ")
 _AFTER_LEXER: Rules = (
     (r"^ *| {2,}", " "),
+    (f" ?{_INNER_STOP}", "."),
     _SPLIT_CLITIC,
     _SPLIT_CLITIC,  # Once more for "shouldn't've".
     *((rf"(?i)\b({head})({tail}) ", r"\1 \2 ") for head, tail in english.FUSED_WORDS),
     (r"( \d+) (\d/\d\d? )", rf"\1{_NO_BREAK_SPACE}\2"),
     (rf"( {english.NUMBERED_ABBREVIATION}) \. (\d)", r"\1. \2"),
     # An abbreviation that ends a sentence keeps its full stop, and another follows.
-    (rf"([ -]{english.FINAL_ABBREVIATION}\.) (\p{{Lu}}|\n|$)", r"\1 . \2"),
-    (rf"([ -]{english.ACRONYM}\.) ([\n ]*{english.SENTENCE_OPENER} )", r"\1 . \2"),
+    (rf"([ -]{english.FINAL_ABBREVIATION}\.) (\p{{Lu}}|\n|$)", rf"\1 {_ADDED}. \2"),
+    (rf"([ -]{english.ACRONYM}\.) ([\n ]*{english.SENTENCE_OPENER} )", rf"\1 {_ADDED}. \2"),
     (rf"( [A-Za-z])\. ({english.SENTENCE_OPENER} |\n|$)", r"\1 . \2"),
-    (rf"""(?m)([^\s{_ENDS}…'"`’”»」』]) $""", r"\1 . "),
+    (rf"""(?m)([^\s{_ENDS}…'"`’”»」』]) $""", rf"\1 {_ADDED}. "),
+    (rf"(&(?:quot|#8221|rdquo);) {_ADDED}\.", r"\1"),
 )
 
 # Each turns one token into one token, so that words and spellings stay aligned.
 _ESCAPE: Rules = (
-    (rf"""{_OPENS}(?:"|'')|[“„«]""", "``"),
-    (rf"{_OPENS}'|[‘‹]", "`"),
-    ('["”»]', "''"),
-    ("[’›]", "'"),
+    (_ADDED, ""),
+    (rf"""{_OPENS}(?:"|''|&quot;)|[“„«]|&(?:#8220|ldquo);""", "``"),
+    (rf"{_OPENS}'|[‘‹]|&(?:#8216|lsquo);", "`"),
+    ('["”»]|&(?:quot|#8221|rdquo);', "''"),
+    (f"›|{APOSTROPHE}", "'"),
     *((rf"\{bracket}", escape) for bracket, escape in BRACKETS.items()),
     (r"\.{4,}|…", "..."),
     (" -{3,4} ", " -- "),
-    ("[–—―]", "--"),
+    ("[–—―]|&(?:#821[12]|[mn]dash);", "--"),
     ("&amp;", "&"),
     ("£", "#"),
     ("€", "$"),
@@ -132,6 +144,7 @@ _RAW_SIGN = any_of(rf"""
     {_LETTER}{{2}}[.!]\s*$
     [a-z](?:n't|'s|'re|'ve|'ll)\s
     \$\d
+    \w&\#?\w+;
 """)
 
 _VALID_UTF8 = r"[\x00-\x{d7ff}\x{e000}-\x{10ffff}]*"
@@ -150,10 +163,21 @@ class Tokens(NamedTuple):
         words: [B, None] string: what the model reads, lowercased and escaped (`-lrb-`, `n't`).
             Each is valid UTF-8, not empty, and free of ASCII whitespace.
         spellings: [B, None] string: the same tokens as the text spells them.
+        starts: [B, None] int32: the number of characters before each token in its text.
+        ends: [B, None] int32: likewise up to its end. A full stop that was added has no width.
     """
 
     words: tf.RaggedTensor
     spellings: tf.RaggedTensor
+    starts: tf.RaggedTensor
+    ends: tf.RaggedTensor
+
+    def first(self, count: int) -> "Tokens":
+        """No more than `count` tokens of each text."""
+        kept = tf.where(positions(self.words) < count)[:, 0]
+        lengths = tf.minimum(self.words.row_lengths(), count)
+        places = tf.RaggedTensor.from_row_lengths(kept, lengths, validate=False)
+        return Tokens(*(places.with_values(tf.gather(field.values, kept)) for field in self))
 
 
 def tokenize(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> Tokens:
@@ -167,8 +191,20 @@ def tokenize(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> Tokens:
     texts, raw = _find_raw(texts, _or_false(tokenized, texts))
     spaced = _map_rows(raw, _space_article, texts)
     words = tf.strings.split(_map_rows(raw, _to_words, spaced))
-    spellings = _map_rows(raw, lambda rows: rewrite(rows, [(_OPENS, "")]), spaced)
-    return Tokens(words, words.with_values(tf.strings.split(spellings).values))
+    marked = _map_rows(raw, lambda rows: rewrite(rows, [(_OPENS, "")]), spaced)
+    spellings = tf.strings.split(marked).values
+    added = (spellings == f"{_ADDED}.") & tf.gather(raw, words.value_rowids())
+    starts, ends = offsets.locate(texts, words.with_values(tf.where(added, "", spellings)))
+    return Tokens(words, *map(words.with_values, (tf.where(added, ".", spellings), starts, ends)))
+
+
+def as_utf8(texts: tf.Tensor) -> tf.Tensor:
+    """[B] -> [B]. Invalid UTF-8 is taken for Windows-1252, as in a file."""
+    return _map_rows(
+        ~tf.strings.regex_full_match(texts, _VALID_UTF8),
+        lambda rows: tf.strings.unicode_transcode(rows, "windows-1252", "UTF-8"),
+        texts,
+    )
 
 
 def tokenize_to_text(texts: tf.Tensor, tokenized: tf.Tensor | None = None) -> tf.Tensor:
@@ -218,20 +254,29 @@ def _map_rows(
 
 def _find_raw(texts: tf.Tensor, tokenized: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The texts as valid UTF-8, and [B] bool: which of them need tokenizing."""
-    texts = tf.convert_to_tensor(texts, tf.string)
-    texts = _map_rows(
-        ~tf.strings.regex_full_match(texts, _VALID_UTF8),
-        lambda rows: tf.strings.unicode_transcode(rows, "windows-1252", "UTF-8"),
-        texts,
-    )
+    texts = as_utf8(tf.convert_to_tensor(texts, tf.string))
     unknown = tf.where(tokenized, "", texts)
     return texts, ~tokenized & (contains(unknown, _RAW_SIGN) | ~contains(unknown, _TOKENIZED_SIGN))
 
 
 def _space_article(texts: tf.Tensor) -> tf.Tensor:
     texts = rewrite(texts, _CLEAN)
-    wrapped = ~contains(texts, _LONG_LINE) & contains(texts, _BROKEN_SENTENCE)
-    return _space_tokens(_map_rows(wrapped, lambda rows: rewrite(rows, _UNWRAP), texts))
+    for full, longest in _WRAP_WIDTHS:
+        texts = _unwrap(texts, full, longest)
+    careful = contains(texts, CAPITAL) & ~contains(texts, _CARELESS)
+    texts = _map_rows(careful, lambda rows: rewrite(rows, _JOIN_BEFORE_LOWERCASE), texts)
+    return _space_tokens(rewrite(texts, _JOIN_UNFINISHED))
+
+
+def _unwrap(texts: tf.Tensor, full: int, longest: int) -> tf.Tensor:
+    broken = rf"(?m:^).{{{full - 1},}}[^{_ENDS}\s] *\n *\p{{Ll}}"
+    wrapped = ~contains(texts, rf"(?m:^).{{{longest + 1}}}") & contains(texts, broken)
+    rules = (
+        (r"(?m) +$|^ +", ""),
+        (rf"(?m)^(.{{{full},}})\n", r"\1 "),  # Of a blank line's two breaks, one remains.
+        (r"(.)\n(\p{Ll})", r"\1 \2"),
+    )
+    return _map_rows(wrapped, lambda rows: rewrite(rows, rules), texts)
 
 
 def _space_tokens(texts: tf.Tensor) -> tf.Tensor:

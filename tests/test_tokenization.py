@@ -63,6 +63,17 @@ CONVENTIONS = {
     "Cafe\u0301👍🏽👩\u200d🚀🇫🇷❤\ufe0f": "cafe\u0301 👍🏽 👩\u200d🚀 🇫🇷 ❤\ufe0f .",
     "\ufeffA\x00B\u00a0co\u00adop": "a b coop .",
     "Title\r\n\r\nBy Ann (AP)\r\nIt ended.\r\n": "title . by ann -lrb- ap -rrb- . it ended .",
+    "Out for approx. two weeks, or approx. 9 days.": "out for approx. two weeks , or approx. 9 days .",
+    "The mgmt. team met. It left.": "the mgmt. team met . it left .",
+    "It sold. iPhone sales rose.": "it sold . iphone sales rose .",
+    "Bob came home. then he slept. night fell.": "bob came home . then he slept . night fell .",
+    "C++ and C# at No.4 on Sept.11": "c++ and c# at no. 4 on sept. 11 .",
+    "The ferry&#8217;s crew didn&#39;t say &quot;go.&quot;": "the ferry 's crew did n't say `` go . ''",
+    "It stopped after a\nfault was found.": "it stopped after a fault was found .",
+    "It stopped after\nengineers met the\nMayor.": "it stopped after engineers met the mayor .",
+    "The ferry was stopped by Mayor\nAnn Lee after engineers\nfound a fault.": (
+        "the ferry was stopped by mayor ann lee after engineers found a fault ."
+    ),
     " \n\t": "",
     "": "",
 }
@@ -142,6 +153,18 @@ def test_empty_batch():
 
 
 PIECES = [*"aAİß1.,'\"“’()-–…½&$# \n\r\t\v\0\x01\u00a0。я", "n't", "U.S.", "Inc.", "http://"]
+PIECES += [
+    ". . .",
+    " .",
+    "\x02.",
+    "\x03",
+    "&quot;",
+    "&#8217;",
+    "No.4",
+    " ab. cd ",
+    "\xad",
+    "\ufeff",
+]
 TEXTS = st.one_of(
     st.binary(),
     st.text().map(str.encode),
@@ -167,6 +190,25 @@ def test_any_bytes_give_aligned_clean_tokens_whatever_the_batch(rows):
 def test_no_character_is_lost(text):
     spellings = decoded(tokenize(["A " + text]).spellings[0])
     assert "".join("".join(spellings).split()).rstrip(".") == "A" + "".join(text.split())
+
+
+def visible(text):
+    return "".join(c for c in text if c.isprintable() and not c.isspace())
+
+
+@given(st.lists(st.tuples(TEXTS, st.booleans()), min_size=1, max_size=4))
+def test_offsets_lead_to_each_tokens_own_characters(rows):
+    texts = [text.decode(errors="replace") for text, _ in rows]
+    tokens = tokenize(texts, [flag for _, flag in rows])
+    for text, spellings, starts, ends in zip(
+        texts, *(x.to_list() for x in tokens[1:]), strict=True
+    ):
+        edges = [edge for span in zip(starts, ends, strict=True) for edge in span]
+        assert edges == sorted(edges)
+        pieces = [visible(text[start:end]) for start, end in zip(starts, ends, strict=True)]
+        assert "".join(pieces) == visible(text)
+        for piece, spelling in zip(pieces, spellings, strict=True):
+            assert piece == visible(spelling.decode()) or (piece, spelling) == ("", b".")
 
 
 def test_saved_model_runs_without_this_package(tmp_path):
