@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint news
 
 demo: .venv/installed
+	$(BIN)/python run_summarization.py docs/article.txt
 	$(BIN)/python run_summarization.py --mode=train --recon=idf --exp_name=demo
 	$(BIN)/python run_summarization.py --mode=decode --exp_name=demo
 
@@ -14,6 +15,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Trains the ready model anew on See's .bin files in $(CNNDM), and puts it into the package.
+news: .venv/installed
+	$(BIN)/python run_summarization.py --mode=train --exp_name=news --preset=cpu \
+		--data_path='$(CNNDM)/train_*.bin' --eval_data_path='$(CNNDM)/val_*.bin'
+	$(BIN)/python -c 'from pgn_keras.storage import ready_models; ready_models.install("runs/news", "news")'
 
 .venv/installed: requirements.txt
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import itertools
+import operator
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batch, Batcher
+from data_pipeline.batching import Batch
 from data_pipeline.examples import open_documents, tokenize_documents
 from data_pipeline.readers import ReadOptions
 from pgn_keras.checkpoints import WEIGHTS, Checkpoint
@@ -46,12 +47,11 @@ def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
 
     examples = tokenize_documents(open_documents(data_path, ReadOptions(split="validation")))
     usable = list(itertools.islice((e for e in examples if e.usable), _BATCHES * config.batch_size))
-    batcher = Batcher(model.codec, config.max_enc_steps, config.target_limit)
-    encoded = batcher.encode(
+    encoded = model.batcher.encode(
         tf.constant([e.article for e in usable]), tf.constant([e.summary for e in usable])
     )
     batches = [
-        Batch(*(column[start : start + config.batch_size] for column in encoded))
+        tf.nest.map_structure(operator.itemgetter(slice(start, start + config.batch_size)), encoded)
         for start in range(0, len(usable) - config.batch_size + 1, config.batch_size)
     ]
 

@@ -38,7 +38,7 @@ def write_programs(job: Job, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     search = BeamSearch(learner.objective.model, config).search
     _write(folder / "decode", tf.function(lambda *a: search(*a), jit_compile=True), sources)
-    _write(folder / "train", train, list(first))
+    _write(folder / "train", train, list(first[:4]))
 
 
 def _write(stem: Path, program: Any, arguments: list[tf.Tensor]) -> None:

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from data_pipeline.codec import Codec
 from data_pipeline.corpus import SHARD_EXAMPLES, Corpus, parse_records
+from data_pipeline.word_features import first_tokens, word_features, word_labels
 
 _OPEN_SHARDS = 16
 _WINDOW_EXAMPLES = 512
@@ -23,6 +24,7 @@ class Batch(NamedTuple):
     source_lengths: tf.Tensor  # [B]
     target_ids: tf.Tensor  # [B, T]
     target_lengths: tf.Tensor  # [B]
+    salience: tuple[Any, ...] = ()  # (WordFeatures, WordLabels), for a model that has salience
 
 
 def padded_width(length: tf.Tensor, limit: int) -> tf.Tensor:
@@ -38,11 +40,19 @@ class Batcher:
     codec: Codec
     source_limit: int
     target_limit: int
+    salience: bool = False
 
     def encode(self, articles: tf.Tensor, summaries: tf.Tensor) -> Batch:
         """[N] tokenized articles and summaries -> N examples, padded to the limits."""
-        # Only as much of an article is split as will be read.
-        words = tf.strings.split(articles, " ", self.source_limit)
+        salience: tuple[Any, ...] = ()
+        if self.salience:  # Its counts are over the whole article.
+            words = tf.strings.split(articles)
+            salience = (
+                word_features(words, self.source_limit),
+                word_labels(words, tf.strings.split(summaries), self.source_limit),
+            )
+        else:
+            words = tf.strings.split(articles, " ", self.source_limit)
         source, target = self.codec.encode_pair(
             words, summaries, self.source_limit, self.target_limit
         )
@@ -51,6 +61,7 @@ class Batcher:
             tf.cast(source.row_lengths(), tf.int32),
             target.to_tensor(shape=[None, self.target_limit]),
             tf.cast(target.row_lengths(), tf.int32),
+            salience,
         )
 
     def widths(self, examples: Batch) -> tf.Tensor:
@@ -69,9 +80,11 @@ class Batcher:
                 tf.pad(tf.gather(column, indices), filling), [rows, *column.shape[1:]]
             )
 
-        batch = Batch(*map(select, examples))
+        batch = tf.nest.map_structure(select, examples)
         width = tf.reduce_max(tf.gather(self.widths(examples), indices))
-        return batch._replace(source_ids=batch.source_ids[:, :width])
+        return batch._replace(
+            source_ids=batch.source_ids[:, :width], salience=first_tokens(batch.salience, width)
+        )
 
     def by_length(self, examples: Batch) -> tf.Tensor:
         """An order in which neighbours waste little on padding."""

@@ -14,12 +14,16 @@ def number_pairs(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
 def group_sizes(groups: tf.Tensor, counted: tf.Tensor | None = None) -> tf.Tensor:
     """[S]: how many tokens share each one's group, or how many of those are `counted`."""
     ones = tf.ones_like(groups) if counted is None else tf.cast(counted, tf.int32)
-    return tf.gather(tf.math.unsorted_segment_sum(ones, groups, tf.size(groups)), groups)
+    return tf.gather(tf.math.unsorted_segment_sum(ones, groups, _count(groups)), groups)
 
 
 def group_minimum(values: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
     """[S]: the least value in each token's group."""
-    return tf.gather(tf.math.unsorted_segment_min(values, groups, tf.size(groups)), groups)
+    return tf.gather(tf.math.unsorted_segment_min(values, groups, _count(groups)), groups)
+
+
+def _count(groups: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.reduce_max(groups), 0) + 1
 
 
 def group_maximum(values: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:

@@ -51,7 +51,9 @@ _BEFORE_LEXER: Rules = (
     (r"\. \. \. \.", "...."),
     (r"\. \. \.", "..."),
     (r"([A-Za-z])\.(\d)", rf"\1{_INNER_STOP}\2"),
+    (r"( [a-z]{3,}\.)([A-Z][a-z]*[ ,])", r"\1 \2"),  # Paragraphs that were joined with no space.
     (r"(^|\s)(&quot;\S)", rf"\1{_OPENS}\2"),
+    (r"([\w;])(&(?:quot|[lr]dquo|lsquo|[mn]dash|nbsp|hellip);)", r"\1 \2"),  # These are no letters.
     (r"""(^|[\s(\[{:/—–“‘-])(["']{1,3}[^\s"',;:)\]])""", rf"\1{_OPENS}\2"),
     (f"{_OPENS}\"'", f"{_OPENS}\"{_OPENS}'"),  # One quotation opens with another.
     (f"{_OPENS}'\"", f"{_OPENS}'{_OPENS}\""),
@@ -74,7 +76,7 @@ _ABBREVIATION = (
 _DIGITS = r"\p{Nd}+"
 _WORD_PART = rf"(?:{_LETTER}*\d(?:[.:]\d+)+|{_LETTER})(?:{_LETTER}|\.[A-Za-z])*"
 _HYPHENATED = rf"[-‐‑](?:(?:{english.ACRONYM}|{english.STATE})\.\B|{_WORD_PART})"
-_WORD_TAIL = rf"(?:{_HYPHENATED}|(?:[_/&@]|{APOSTROPHE}){_WORD_PART})*"
+_WORD_TAIL = rf"(?:{_HYPHENATED}|&[A-Za-z]{{2,8}};{_LETTER}*|(?:[_/&@]|{APOSTROPHE}){_WORD_PART})*"
 _EMOJI_MODIFIER = r"[\x{20e3}\x{fe0e}\x{fe0f}\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]"
 _JOINED_EMOJI = r"\x{200d}[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}]"
 # The first alternative that matches wins. To keep time linear, none may read far and then fail

@@ -32,4 +32,7 @@ def define_flags() -> flags.FlagValues:
 def help_text() -> str:
     values = define_flags()
     sections = "\n".join(values.module_help(title) for title in _SECTIONS.values())
-    return f"Usage: pgn-summarize --mode=MODE [flags]\n{sections}"
+    return (
+        "Usage: pgn-summarize FILE... [flags]    Summarizes files, or - for standard input.\n"
+        f"       pgn-summarize --mode=MODE [flags]\n{sections}"
+    )

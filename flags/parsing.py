@@ -15,6 +15,7 @@ from flags.table_files import read_table
 from pgn_keras.command import Command, DataSettings, Options, Row
 from pgn_keras.config import Config
 from pgn_keras.run_directory import is_run
+from pgn_keras.storage import ready_models
 
 PRESETS = Path(__file__).with_name("presets")
 
@@ -26,9 +27,17 @@ def parse_command(arguments: Sequence[str]) -> Command:
         print(help_text())
         print("\nPresets:", ", ".join(preset_names()))
         sys.exit(0)
-    given = _parse(arguments)
+    given, inputs = _flags_and_inputs(arguments)
+    names_run = given.keys() & {"exp_name", "log_root"}
+    if given.get("pretrained") and names_run:
+        raise UserError(f"--pretrained and --{min(names_run)} both name the model; drop one")
+    if inputs:
+        if given.setdefault("mode", "decode") != "decode" or "data_path" in given:
+            raise _unexpected(inputs[0])
+        if not names_run:
+            given.setdefault("pretrained", ready_models.DEFAULT)
     options, data, settings = (_of(kind, given) for kind in (Options, DataSettings, Config))
-    command = Command(Options(**options), data, settings)
+    command = Command(Options(**options), data, settings, inputs=tuple(inputs))
 
     if command.options.mode == "experiment":
         return dataclasses.replace(command, rows=_rows(command.options.table, given))
@@ -46,8 +55,6 @@ def _over_preset(settings: dict[str, Any], preset: str) -> dict[str, Any]:
     inherited = read_preset(preset) if preset else {}
     if settings.get("coverage") is False:
         inherited["coverage_from_step"] = None
-    if "max_enc_steps" in settings:
-        inherited.pop("decode_enc_steps", None)
     optimizer = inherited.get("optimizer", "adam")
     if settings.get("optimizer", optimizer) != optimizer:
         inherited.pop("lr", None)  # A rate means nothing to another optimizer.
@@ -86,6 +93,13 @@ def read_preset(name: str) -> dict[str, Any]:
 
 def _parse(arguments: Sequence[str]) -> dict[str, Any]:
     """The flags that were given, and only those."""
+    given, inputs = _flags_and_inputs(arguments)
+    if inputs:
+        raise _unexpected(inputs[0])
+    return given
+
+
+def _flags_and_inputs(arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
     values = define_flags()
     try:
         _, *left_over = values(["pgn-summarize", *arguments])
@@ -93,11 +107,13 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
         raise UserError(str(error)) from error
     except RecursionError as error:  # absl recurses once a letter to suggest a name.
         raise UserError("a flag's name is unknown and far too long") from error
-    if left_over:
-        raise UserError(
-            f"unexpected argument {left_over[0]!r}: write flags as --name=value, and quote a glob"
-        )
-    return {name: values[name].value for name in values if values[name].present}
+    return {name: values[name].value for name in values if values[name].present}, left_over
+
+
+def _unexpected(argument: str) -> UserError:
+    return UserError(
+        f"unexpected argument {argument!r}: write flags as --name=value, and quote a glob"
+    )
 
 
 def _of(kind: type, given: dict[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ _REQUIRED = {
 }
 _ONLY_IN = {
     "output": ("prepare", "eval", "decode"),
+    "pretrained": ("eval", "decode", "export"),
     "report": ("decode",),
     "export_dir": ("export",),
     "tf1_checkpoint": ("import",),
@@ -39,6 +40,9 @@ class Options:
     preset: str = setting("", "A named set of flags. Explicit flags win.")
     log_root: str = setting("runs", "The folder that holds runs.")
     exp_name: str = setting("default", "The run's folder within log_root.")
+    pretrained: str = setting(
+        "", "eval, decode, export: a ready model (news) or a run's folder, which is only read."
+    )
     vocab_path: str = setting("", "A 'word count' file to use instead of counting the data.")
     output: str = setting("", "prepare: the folder to write. eval, decode: a JSON Lines file.")
     overwrite: bool = setting(False, "Replace an existing output or report.")
@@ -54,7 +58,7 @@ class Options:
         False, "train: make the best checkpoint the latest, and exit."
     )
     debug: bool = setting(False, "train: run uncompiled, and stop at the first non-finite tensor.")
-    report: str = setting("", "decode: write an HTML attention report here.")
+    report: str = setting("", "decode: write an HTML page of articles and summaries here.")
     report_examples: int = setting(
         20, "decode: how many articles the report shows.", low=1, high=200
     )
@@ -130,3 +134,4 @@ class Command:
     data: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of DataSettings.
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of Config.
     rows: tuple[Row, ...] = ()
+    inputs: tuple[str, ...] = ()  # What to summarize, where that is given without --data_path.

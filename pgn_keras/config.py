@@ -12,6 +12,7 @@ from data_pipeline.errors import UserError
 ADAM_LR = 1e-4
 ADAGRAD_LR = 0.15
 LARGEST_ADAM_LR = 0.05
+STYLES = ("extractive", "abstractive")
 
 
 def setting(
@@ -51,6 +52,9 @@ class Config:
     decoder_attention: bool = setting(False, "Attend over earlier decoder states.", fixed=True)
     multi_hop: bool = setting(False, "Copy from a second attention over the source.", fixed=True)
     tie_embeddings: bool = setting(False, "Score words with the embedding matrix.", fixed=True)
+    salience: bool = setting(
+        False, "Learn which words a summary will hold, and summarize by that.", fixed=True
+    )
     bert: str = setting(
         "hf://google-bert/bert-base-uncased",
         "PreSumm's encoder: a KerasHub preset, an hf:// name or a folder.",
@@ -125,6 +129,18 @@ class Config:
     rouge_examples: int = setting(32, "Of those, how many to summarize for ROUGE.", low=0)
     patience: int = setting(0, "Stop after this many validations with no gain. 0 never.", low=0)
 
+    # Summaries.
+    style: str | None = setting(
+        None,
+        "How to summarize. The default is extractive with --salience, and else abstractive.",
+        choices=STYLES,
+    )
+    sentences: int | None = setting(None, "Write this many sentences.", low=1, high=20_000)
+    max_words: int | None = setting(None, "Write up to this many words.", low=1, high=20_000)
+    whole_sentences: bool = setting(
+        False, "End a searched summary on a whole sentence, and return a short text as it is."
+    )
+
     # Search.
     beam_size: int = setting(4, "Hypotheses kept by the search.", low=1, high=256)
     min_dec_steps: int = setting(35, "Fewest tokens in a summary.", low=0)
@@ -168,6 +184,15 @@ class Config:
         return min(self.max_enc_steps, self.decode_enc_steps or self.max_enc_steps)
 
     @property
+    def summary_style(self) -> str:
+        return self.style or ("extractive" if self.salience else "abstractive")
+
+    @property
+    def keeps_sentences_whole(self) -> bool:
+        """A length in sentences or words can be met in no other way."""
+        return self.whole_sentences or bool(self.sentences or self.max_words)
+
+    @property
     def target_limit(self) -> int:
         return min(self.max_dec_steps, self.max_target_steps or self.max_dec_steps)
 
@@ -191,6 +216,8 @@ class Config:
             raise UserError(
                 "--multi_hop changes how words are copied, so --nopointer_gen rules it out"
             )
+        if self.style == "extractive" and not self.salience:
+            raise UserError("--style=extractive needs a run that was trained with --salience")
         if self.recon_centered and self.recon == "sequence":
             raise UserError("--recon_centered does not apply to --recon=sequence")
         if self.recon_centered and self.batch_size < 2 * self.accumulation_steps:
@@ -230,7 +257,14 @@ MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
     },
 }
 
-_PGN_ONLY = ("coverage", "coverage_from_step", "decoder_attention", "multi_hop", "tie_embeddings")
+_PGN_ONLY = (
+    "coverage",
+    "coverage_from_step",
+    "decoder_attention",
+    "multi_hop",
+    "tie_embeddings",
+    "salience",
+)
 UNSUPPORTED = {
     "pgn": (),
     "leafnats": _PGN_ONLY,

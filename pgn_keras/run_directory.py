@@ -60,7 +60,8 @@ class Run:
         """The stored run under `settings`. Whatever contradicts it is refused."""
         if not is_run(folder):
             raise UserError(
-                f"there is no run in {folder}; train one, or check --log_root and --exp_name"
+                f"there is no run in {folder}; train one, check --log_root and --exp_name, "
+                "or use --pretrained=news"
             )
         record = files.read_record(folder / _RECORD, FORMAT_VERSION, _RECORD_FIELDS)
         try:

@@ -3,44 +3,37 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
+from pgn_keras.decoding.summary import Summary
 from pgn_keras.runtime import start_tensorflow
+from pgn_keras.storage import ready_models
 
 if TYPE_CHECKING:
     from pgn_keras.decoding.text_summarizer import TextSummarizer
 
 
-@dataclass(frozen=True)
-class Summary:
-    """The result for one text.
-
-    Attributes:
-        id: The text's position in the input, from "0".
-        summary: Cased and punctuated for people. Empty if the text is.
-        tokens: The model's tokens, joined by spaces.
-        mean_log_prob: The search's score: the log-probability per token.
-        truncated: Whether the text was longer than the model reads.
-    """
-
-    id: str
-    summary: str
-    tokens: str
-    mean_log_prob: float
-    truncated: bool
-
-
 class Summarizer:
-    """Summarizes raw text with a trained run.
+    """Summarizes raw text with the ready model or a trained run.
 
+    >>> Summarizer.pretrained().summarize(["The text of an article."])[0].summary
     >>> summarizer = Summarizer.load("runs/default", beam_size=8)
     >>> summarizer.summarize(["The first article.", "The second."])[0].summary
     """
 
     def __init__(self, graph: "TextSummarizer") -> None:
         self._graph = graph
+
+    @classmethod
+    def pretrained(
+        cls, name: str | os.PathLike[str] = ready_models.DEFAULT, **settings: Any
+    ) -> Self:
+        """Opens a model that comes with the package, or a run's folder.
+
+        `settings` are as for `load`: `style="abstractive"`, `sentences=2` or `max_words=50`, say.
+        """
+        return cls.load(ready_models.locate(name), **settings)
 
     @classmethod
     def load(

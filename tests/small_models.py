@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batcher
 from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.config import Config
@@ -52,8 +51,7 @@ def build(seed=0, scale=0.5, **settings):
 
 
 def encode(objective, pairs=PAIRS, rows=None):
-    config = objective.config
-    batcher = Batcher(objective.model.codec, config.max_enc_steps, config.target_limit)
+    batcher = objective.model.batcher
     examples = batcher.encode(*(tf.constant(texts) for texts in zip(*pairs, strict=True)))
     return batcher.take(examples, tf.range(len(pairs)), rows or len(pairs))
 

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from tests.commands import STORED, STORED_RUN, contents, latest, read_lines, wri
 
 ARTICLE = "{} visited the famous hotel in {} on Sunday. Local markets were quiet, traders said."
 EXPECTED = read_lines(STORED / "expected.jsonl")
-FIELDS = ("summary", "tokens", "mean_log_prob")
+FIELDS = ("summary", "tokens", "mean_log_prob", "truncated", "spans", "joined", "cut_short")
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +57,23 @@ def test_the_stored_run_trains_on_from_the_stored_corpus(cli, trained, eager):
 def test_unseen_names_are_copied_as_the_article_spells_them(summarizer, names):
     (result,) = summarizer.summarize([ARTICLE.format(*names)])
     assert result.summary == "{} visits hotel in {}.".format(*names)
+
+
+def test_a_summary_says_where_it_was_copied_from_and_whether_it_was_cut(summarizer, eager):
+    article = ARTICLE.format("Ann Lee", "Rome")
+    (whole,) = summarizer.summarize([article])
+    assert [article[start:end] for start, end in whole.spans] == ["Ann Lee", "hotel in Rome"]
+    assert (whole.joined, whole.cut_short) == ([], False)
+    (cut,) = Summarizer.load(STORED_RUN, max_dec_steps=4).summarize([article])
+    assert (cut.summary, cut.cut_short) == ("Ann Lee visits hotel", True)
+
+
+def test_whole_sentences_needs_no_salience(eager):
+    article = ARTICLE.format("Ann Lee", "Rome") + " About ten people work in the building."
+    summarizer = Summarizer.load(STORED_RUN, whole_sentences=True, max_dec_steps=9)
+    cut, short = summarizer.summarize([article, "Ferry halted."])
+    assert (cut.summary, cut.cut_short) == ("Ann Lee visits hotel in Rome.", True)
+    assert (short.summary, short.spans, short.cut_short) == ("Ferry halted.", [[0, 13]], False)
 
 
 def test_summarizing_can_read_less_than_training_did(summarizer, eager):
@@ -105,6 +123,7 @@ def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
         f"00000{n}_decoded.txt" for n in (0, 2, 3)
     ]
     assert (folder / "ROUGE_results.txt").read_text() == outcome.out
+    assert 0 < float(re.search(r"Mean p_gen: (\d\.\d+)", outcome.err)[1]) < 1
     assert "lead-3" in outcome.out and "Novel" in outcome.out
     for reference, decoded in ((folder, folder), ("in.jsonl", "out.jsonl")):
         assert (

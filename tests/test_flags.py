@@ -43,6 +43,21 @@ def test_every_preset_is_valid_and_starts_without_coverage(name):
     assert config.coverage_from_step is None or 0 < config.coverage_from_step < config.max_steps
 
 
+@pytest.mark.parametrize("name", preset_names())
+def test_only_the_everyday_presets_depart_from_the_papers_summaries(name):
+    config, everyday = Config.create(read_preset(name)), name in ("small", "cpu")
+    assert (config.salience, config.keeps_sentences_whole) == (everyday, everyday)
+    assert config.summary_style == ("extractive" if everyday else "abstractive")
+    assert not everyday or config.search_source_limit >= 512
+
+
+def test_named_files_are_summarized_by_the_ready_model_unless_a_run_is_named():
+    command = parse_command(["a.txt", "--sentences=2", "-"])
+    assert (command.options.mode, command.options.pretrained) == ("decode", "news")
+    assert (command.inputs, command.settings) == (("a.txt", "-"), {"sentences": 2})
+    assert parse_command(["--exp_name=mine", "a.txt"]).options.pretrained == ""
+
+
 def test_explicit_flags_win_over_a_preset_wherever_they_stand():
     config = config_of("--batch_size=3", "--preset=see2017", "--nocoverage")
     assert (config.batch_size, config.optimizer, config.coverage_from_step) == (3, "adagrad", None)
@@ -50,12 +65,10 @@ def test_explicit_flags_win_over_a_preset_wherever_they_stand():
 
 
 def test_an_explicit_source_limit_lifts_an_inherited_one_for_summarizing():
-    stored = config_of("--preset=cpu")
+    stored = config_of("--max_enc_steps=200", "--decode_enc_steps=125")
     assert (stored.max_enc_steps, stored.search_source_limit) == (200, 125)
     assert stored.updated({"beam_size": 2}).search_source_limit == 125
-    assert stored.updated(read_preset("cpu")) == stored
     assert stored.updated({"max_enc_steps": 400}).search_source_limit == 400
-    assert config_of("--preset=cpu", "--max_enc_steps=400").search_source_limit == 400
     assert config_of("--max_enc_steps=50", "--decode_enc_steps=80").search_source_limit == 50
 
 
@@ -86,6 +99,14 @@ def test_presumms_two_schedules_are_the_papers(step):
         (["--mode=train", "--report=a.html"], "--report"),
         (["--data_path=a.bin", "b.bin"], "quote a glob"),
         (["--mode=decode"], "no run in"),
+        (["--mode=train", "a.txt"], "unexpected argument"),
+        (["missing.txt"], "missing.txt"),
+        (["-", "-"], "only once"),
+        (["--pretrained=sports", "a.txt"], "(news)"),
+        (["--pretrained=news", "--exp_name=a", "a.txt"], "drop one"),
+        (["--sentences=0", "a.txt"], "--sentences"),
+        (["--mode=train", "--style=extractive"], "--salience"),
+        (["--mode=train", "--data_path=x", "--salience", "--model=leafnats"], "--salience"),
     ],
 )
 def test_a_mistake_gets_one_line(cli, flags, named):

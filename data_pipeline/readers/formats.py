@@ -1,9 +1,10 @@
 """Which format a file is in, and which reader takes it."""
 
+import io
 import re
 from collections.abc import Container, Iterator
 from enum import Enum
-from itertools import chain, dropwhile
+from itertools import chain
 from pathlib import Path, PurePath
 
 from data_pipeline.documents import Document
@@ -16,9 +17,11 @@ from data_pipeline.readers.parquet import read_parquet
 from data_pipeline.readers.stories import read_article
 from data_pipeline.readers.streams import (
     COMPRESSION_SUFFIXES,
+    MAX_RECORD_BYTES,
     one_line,
     open_bytes,
     refuse_web_page,
+    too_large,
 )
 from data_pipeline.readers.tables import is_table_header, read_table
 from data_pipeline.readers.text import Lines, split_lines
@@ -96,8 +99,15 @@ def read_file(
 
 def read_text(lines: Lines, origin: Origin, options: ReadOptions) -> Iterator[Document]:
     """Text whose name does not tell its format. The first line does."""
-    lines = dropwhile(lambda item: not item[1].strip(), lines)
-    number, first = next(lines, (1, ""))
+    blank = io.StringIO()
+    for number, first in lines:
+        if first.strip():
+            break
+        blank.write(f"{first}\n")
+        if blank.tell() > MAX_RECORD_BYTES:
+            raise too_large(f"{origin.path}:{number}")
+    else:
+        number, first = 1, ""
     lines = chain([(number, first)], lines)
     if _JSON_START.match(first):
         yield from read_json_lines(lines, origin, options)
@@ -106,4 +116,5 @@ def read_text(lines: Lines, origin: Origin, options: ReadOptions) -> Iterator[Do
     elif is_table_header(first, options):
         yield from read_table(lines, origin, options, "\t")
     else:
-        yield read_article(lines, origin.name, origin.path, False)
+        leading = enumerate(blank.getvalue().split("\n")[:-1], 1)
+        yield read_article(chain(leading, lines), origin.name, origin.path, False)

@@ -23,14 +23,16 @@ def read_article(lines: Lines, identifier: str, path: str, is_story: bool) -> Do
         size += len(line.encode()) + 1
         if size > MAX_RECORD_BYTES + 1:
             raise too_large(f"{path}:{number}")
-        line = line.strip(ASCII_WHITESPACE)
-        if line == _HIGHLIGHT:
+        if line.strip(ASCII_WHITESPACE) == _HIGHLIGHT:
             part, is_story = highlights, True
         else:
             part.append(line)
-    if not is_story:
-        return Document(identifier, "\n".join(article).strip("\n"), None, f"{path}:1")
-    text, summary = ("\n".join(filter(None, part)) for part in (article, highlights))
+    if not is_story:  # Every character stays in its place, since a summary's spans count them.
+        return Document(identifier, "\n".join(article).rstrip(ASCII_WHITESPACE), None, f"{path}:1")
+    text, summary = (
+        "\n".join(filter(None, (line.strip(ASCII_WHITESPACE) for line in part)))
+        for part in (article, highlights)
+    )
     return Document(identifier, text, summary, f"{path}:1")
 
 

@@ -1,14 +1,18 @@
 """What the model looked at while it wrote a summary, word by word, for the report."""
 
+import dataclasses
+import functools
+
 import numpy as np
 import tensorflow as tf
 
 from data_pipeline.codec import Role
 from data_pipeline.detokenization import unescape
 from data_pipeline.idf import IdfTables
-from data_pipeline.vocabulary import UNK_ID, Vocabulary, split_words
-from pgn_keras.decoding.results import Result
+from data_pipeline.vocabulary import UNK_ID, Vocabulary
+from pgn_keras.decoding.results import Result, decode_documents
 from pgn_keras.decoding.scoring import rouge_of
+from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.evaluation.report import ReportEntry
 from pgn_keras.layers.recurrence import shaped_like
 from pgn_keras.models.interface import SummarizationModel
@@ -21,31 +25,37 @@ class Explainer:
         self, model: SummarizationModel, vocabulary: Vocabulary, idf: IdfTables | None
     ) -> None:
         self._model, self._vocabulary, self._idf = model, vocabulary, idf
-        self._replay = tf.function(
-            self._alignments, [tf.TensorSpec([None], tf.int32)] * 2, autograph=False
-        )
+        ids = tf.TensorSpec([None], tf.int32)
+        hints = tf.TensorSpec([None, model.config.emb_dim * model.config.salience])
+        self._replay = tf.function(self._alignments, [ids, hints, ids], autograph=False)
 
     def entry(self, result: Result) -> ReportEntry:
-        source, summary = self._by_word(result.source_ids), self._by_word(result.summary_ids)
-        read = len(source)
-        looked = {"attention": np.zeros((len(result.summary_ids), len(result.source_ids)))}
-        if len(result.summary_ids):
-            looked = {
-                k: v.numpy() for k, v in self._replay(result.source_ids, result.summary_ids).items()
-            }
+        """An extractive summary has no attention, so the other style's is shown beside it."""
+        written = result
+        if result.searched is None:
+            (written,) = decode_documents(self._abstractive, [result.document])
+        searched = written.searched
+        assert searched is not None
+        source = self._by_word(result.source_ids)[:, searched.positions]
+        summary, read = self._by_word(searched.summary_ids), len(source)
+        looked = {"attention": np.zeros((len(searched.summary_ids), len(searched.source_ids)))}
+        if len(searched.summary_ids):
+            replayed = self._replay(searched.source_ids, searched.hints, searched.summary_ids)
+            looked = {name: values.numpy() for name, values in replayed.items()}
         mean = summary / summary.sum(1, keepdims=True)  # A word's pieces are averaged.
         by_word = {k: mean @ v if k == "p_gen" else mean @ v @ source.T for k, v in looked.items()}
 
         article = _plain(result.article_spellings)
         ids = [
-            self._vocabulary.ids.get(word.decode(), UNK_ID) for word in result.article_words[:read]
+            self._vocabulary.ids.get(word.decode(), UNK_ID) for word in result.mended_words[:read]
         ]
         return ReportEntry(
-            id=result.summary.id,
+            text=result.document.article,
+            result=result.summary,
             article_words=article[:read],
             unread_words=article[read:],
-            summary_words=_plain(split_words(result.summary.tokens)),
-            summary=result.summary.summary,
+            summary_words=_plain(searched.summary_words),
+            other_summary=None if written is result else written.summary.summary,
             attention=by_word["attention"],
             copy_attention=by_word.get("copy_attention"),
             p_gen=by_word.get("p_gen"),
@@ -54,6 +64,11 @@ class Explainer:
             rouge=rouge_of(result) if result.reference else None,
         )
 
+    @functools.cached_property
+    def _abstractive(self) -> TextSummarizer:
+        config = dataclasses.replace(self._model.config, style="abstractive")
+        return TextSummarizer(self._model, config)
+
     def _by_word(self, ids: np.ndarray) -> np.ndarray:
         """[words, ids]: 1 where an id is part of a word."""
         roles = self._model.codec.roles(tf.constant(ids, tf.int32)).numpy()
@@ -61,10 +76,13 @@ class Explainer:
         begins = (roles == Role.WORD) | (in_word & (np.cumsum(in_word) == 1))
         return ((np.cumsum(begins) - 1 == np.arange(begins.sum())[:, None]) & in_word).astype(float)
 
-    def _alignments(self, source_ids: tf.Tensor, summary_ids: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _alignments(
+        self, source_ids: tf.Tensor, hints: tf.Tensor, summary_ids: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
         model = self._model
+        hinted = {"hints": hints[None]} if model.config.salience else {}
         memory, state = model.start(
-            source_ids[None], tf.size(source_ids)[None], 1, model.config.max_dec_steps
+            source_ids[None], tf.size(source_ids)[None], 1, model.config.max_dec_steps, **hinted
         )
         tokens = model.decoder_inputs(summary_ids[None])[0]
 
@@ -89,5 +107,5 @@ class Explainer:
         return {name: array.stack() for name, array in rows.items()}
 
 
-def _plain(words: np.ndarray | list[str]) -> list[str]:
+def _plain(words: np.ndarray) -> list[str]:
     return [word.decode() for word in unescape(tf.constant(words, tf.string)).numpy()]

@@ -1,11 +1,12 @@
 """A SavedModel from raw strings to summaries, laid out for TensorFlow Serving."""
 
+import dataclasses
 from pathlib import Path
 
 import tensorflow as tf
 
 from data_pipeline.files import atomic_directory
-from pgn_keras.config import Config
+from pgn_keras.config import STYLES, Config
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.models.interface import SummarizationModel
 
@@ -18,8 +19,14 @@ def export(model: SummarizationModel, config: Config, export_dir: Path) -> Path:
     # Some builds of TensorFlow Serving have no XLA.
     uncompiled = TextSummarizer(model, config, compiled=False)
     signatures = {"serving_default": graph.serve, "without_xla": uncompiled.serve}
+    if config.salience:
+        for style in STYLES:
+            styled = dataclasses.replace(config, style=style)
+            own = graph if style == config.summary_style else TextSummarizer(model, styled)
+            signatures[style] = own.serve
     root = tf.Module()
-    root.weights, root.codec = graph.beam_search.weights, graph.codec
+    # A tf.Module does not find the variables of a Keras model, and a SavedModel needs them.
+    root.weights, root.codec = [variable.value for variable in model.weights], model.codec
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_directory(destination) as folder:
         tf.saved_model.save(root, str(folder), signatures, options)

@@ -1,25 +1,30 @@
 """Documents in, Python results out, a batch at a time."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from data_pipeline.documents import Document
 from data_pipeline.examples import as_tensor, in_batches, tokenize_references, tokenized_flags
 from data_pipeline.ragged import numpy_rows
+from pgn_keras.decoding.abstraction import Searched
+from pgn_keras.decoding.summary import Summary
 from pgn_keras.decoding.text_summarizer import TextSummarizer
-from pgn_keras.summarizer import Summary
 
 
 class Result(NamedTuple):
+    """The arrays are this document's rows of `Decoded`."""
+
     document: Document
     summary: Summary
     reference: str  # Tokenized, a sentence a line. Empty where there is none.
     article_words: np.ndarray  # Of bytes.
+    mended_words: np.ndarray
     article_spellings: np.ndarray
     source_ids: np.ndarray
-    summary_ids: np.ndarray
+    searched: Searched | None
 
 
 def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> Iterator[Result]:
@@ -27,17 +32,34 @@ def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> It
         decoded = graph.decode(as_tensor(d.article for d in batch), tokenized_flags(batch))
         has_references = any(document.summary for document in batch)
         references = tokenize_references(batch) if has_references else [b""] * len(batch)
-        texts, tokens, log_probs, words_read = (
-            x.numpy()
-            for x in (decoded.summary, decoded.tokens, decoded.mean_log_prob, decoded.words_read)
-        )
-        ragged = map(numpy_rows, (*decoded.article, decoded.source_ids, decoded.summary_ids))
-        for index, (document, words, *rest) in enumerate(zip(batch, *ragged, strict=True)):
+        columns = [_rows(column) for column in tf.nest.flatten(decoded)]
+        for index, document in enumerate(batch):
+            own = [None if column is None else column[index] for column in columns]
+            row = tf.nest.pack_sequence_as(decoded, own)
+            written, searched = row.written, row.searched
             summary = Summary(
-                document.id,
-                texts[index].decode(),
-                tokens[index].decode(),
-                float(log_probs[index]),
-                truncated=bool(words_read[index] < len(words)),
+                id=document.id,
+                summary=written.summary.decode(),
+                tokens=written.tokens.decode(),
+                mean_log_prob=float(searched.mean_log_prob) if searched else 0.0,
+                truncated=bool(row.truncated),
+                spans=[span for span in written.spans.tolist() if span[0] >= 0],
+                joined=[sentence.decode() for sentence in written.joined if sentence],
+                cut_short=bool(written.cut_short),
             )
-            yield Result(document, summary, references[index].decode(), words, *rest)
+            yield Result(
+                document,
+                summary,
+                references[index].decode(),
+                row.words,
+                row.mended_words,
+                row.spellings,
+                row.source_ids,
+                searched,
+            )
+
+
+def _rows(column: tf.Tensor | tf.RaggedTensor | None) -> Any:
+    if isinstance(column, tf.RaggedTensor):
+        return numpy_rows(column)
+    return None if column is None else column.numpy()

@@ -1,37 +1,40 @@
 """Raw strings to summaries as one TensorFlow graph, which decoding and the SavedModel share."""
 
-import math
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from data_pipeline.batching import padded_width
 from data_pipeline.codec import Role
-from data_pipeline.detokenization import detokenize
-from data_pipeline.tokenization import Tokens, tokenize
+from data_pipeline.tokenization import as_utf8, tokenize
 from pgn_keras.config import Config
-from pgn_keras.decoding.beam_search import BeamSearch, Found
+from pgn_keras.decoding.abstraction import Abstractor, Searched
+from pgn_keras.decoding.excerpts import Written
+from pgn_keras.decoding.extraction import extract
+from pgn_keras.decoding.reading import Reader
 from pgn_keras.models.interface import SummarizationModel
 
 
 class Decoded(NamedTuple):
-    summary: tf.Tensor  # [B] string
-    tokens: tf.Tensor  # [B] string
-    mean_log_prob: tf.Tensor  # [B]
-    article: Tokens
-    words_read: tf.Tensor  # [B]: how many of the article's words came before the cut
-    source_ids: tf.RaggedTensor
-    summary_ids: tf.RaggedTensor
+    written: Written
+    truncated: tf.Tensor  # [B] bool: the article is longer than the model reads
+    words: tf.RaggedTensor  # The article's, as the tokenizer gave them.
+    mended_words: tf.RaggedTensor  # With any full stops that the model restored.
+    spellings: tf.RaggedTensor  # Of those.
+    source_ids: tf.RaggedTensor  # Of as many of those as it read.
+    searched: Searched | None  # None in the extractive style.
 
 
 class TextSummarizer(tf.Module):
+    """Summarizes in the style and at the length that `config` asks for."""
+
     def __init__(self, model: SummarizationModel, config: Config, compiled: bool = True) -> None:
         super().__init__()
-        self.codec, self.beam_search, self.config = (
-            model.codec,
-            BeamSearch(model, config, compiled),
-            config,
-        )
+        self.codec, self.config = model.codec, config
+        self._reader = self._abstractor = None
+        if model.selector is not None:
+            self._reader = Reader(model.selector, model.codec, config, compiled)
+        if config.summary_style == "abstractive":
+            self._abstractor = Abstractor(model, config, compiled)
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
             self._decode, [texts, tf.TensorSpec([None], tf.bool)], autograph=False
@@ -40,52 +43,33 @@ class TextSummarizer(tf.Module):
 
     def _serve(self, article: tf.Tensor) -> dict[str, tf.Tensor]:
         decoded = self.decode(article, tf.zeros_like(article, tf.bool))
-        return {name: getattr(decoded, name) for name in ("summary", "tokens", "mean_log_prob")}
+        searched = decoded.searched
+        return decoded.written._asdict() | {
+            "mean_log_prob": searched.mean_log_prob
+            if searched
+            else tf.zeros_like(article, tf.float32),
+            "truncated": decoded.truncated,
+        }
 
     def _decode(self, texts: tf.Tensor, tokenized: tf.Tensor) -> Decoded:
+        texts = as_utf8(texts)
         article = tokenize(texts, tokenized)
-        source = self.codec.encode_source(article.words, self.config.search_source_limit)
-        found = self._search_in_batches(source)
-        ids = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
-        words = self.codec.decode(ids, source, article.words)
-        begins_word = tf.cast(self.codec.roles(source.values) == Role.WORD, tf.int32)
+        words, reading, searched = article.words, None, None
+        if self._reader is None:
+            source = self.codec.encode_source(words, self.config.search_source_limit)
+        else:
+            reading = self._reader(article)
+            article, source = (
+                reading.article,
+                tf.RaggedTensor.from_tensor(reading.ids, reading.lengths),
+            )
+        if self._abstractor is not None:
+            written, searched = self._abstractor(texts, article, source, reading)
+        else:
+            assert reading is not None
+            written = extract(texts, reading, self.config)
+        begins_word = tf.cast(self.codec.roles(source.values) == Role.WORD, tf.int64)
+        truncated = tf.reduce_sum(source.with_values(begins_word), 1) < article.words.row_lengths()
         return Decoded(
-            summary=detokenize(words, article),
-            tokens=tf.strings.reduce_join(words, 1, separator=" "),
-            mean_log_prob=found.mean_log_prob,
-            article=article,
-            words_read=tf.reduce_sum(source.with_values(begins_word), 1),
-            source_ids=source,
-            summary_ids=ids,
+            written, truncated, words, article.words, article.spellings, source, searched
         )
-
-    def _search_in_batches(self, source: tf.RaggedTensor) -> Found:
-        """Searches any number of articles in a few fixed shapes, since XLA compiles each anew."""
-        config = self.config
-        largest = config.decode_batch_size
-        sizes = tf.constant([1, math.ceil(largest / 4), largest])
-        all_ids = source.to_tensor(shape=[None, config.search_source_limit])
-        all_lengths = tf.cast(source.row_lengths(), tf.int32)
-        total = tf.size(all_lengths)
-
-        def search(start: tf.Tensor, found: Found) -> tuple[tf.Tensor, Found]:
-            ids, lengths = all_ids[start : start + largest], all_lengths[start : start + largest]
-            count = tf.size(lengths)
-            filling = tf.reduce_min(sizes[sizes >= count]) - count
-            ids = ids[:, : padded_width(tf.reduce_max(lengths), config.search_source_limit)]
-            batch = self.beam_search.search(
-                tf.pad(ids, [[0, filling], [0, 0]]), tf.pad(lengths, [[0, filling]])
-            )
-            rows = tf.range(start, start + count)[:, None]
-            return start + largest, tf.nest.map_structure(
-                lambda old, new: tf.tensor_scatter_nd_update(old, rows, new[:count]), found, batch
-            )
-
-        empty = Found(
-            tf.zeros([total, config.max_dec_steps], tf.int32),
-            tf.zeros([total], tf.int32),
-            tf.zeros([total]),
-        )
-        return tf.while_loop(
-            lambda start, _: start < total, search, (0, empty), parallel_iterations=1
-        )[1]

@@ -1,1 +1,1 @@
-"""ROUGE, significance tests and the attention report. Nothing here imports TensorFlow."""
+"""ROUGE, significance tests and the report. Nothing here imports TensorFlow."""

@@ -1,4 +1,4 @@
-"""The attention report: one HTML page that needs no other file and makes no request."""
+"""The report: one HTML page that needs no other file and makes no request."""
 
 import base64
 import hashlib
@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from pgn_keras.decoding.summary import Summary
+from pgn_keras.evaluation.highlighting import article_html, summary_html
 from pgn_keras.evaluation.rouge import Rouge
 from pgn_keras.evaluation.table import MEASURES
 
@@ -26,12 +28,13 @@ class ReportEntry:
     """One article, its summary, and what the model did at each of the summary's T steps.
 
     Attributes:
-        id: The input record's identifier.
+        text: The article as it was given.
+        result: Its summary.
         article_words: The I units that the model read, spelled as in the article.
         unread_words: The rest of the article, cut off by truncation.
         summary_words: The T units that the model wrote. But for case, a copied one is spelled as
             in `article_words`.
-        summary: The summary as text for people.
+        other_summary: Those as text, where they are not `result` because that is extractive.
         attention: [T, I].
         copy_attention: [T, I]. Differs from `attention` under multi-hop copying. None for a model
             that cannot copy.
@@ -41,11 +44,12 @@ class ReportEntry:
         rouge: The summary's score against the reference.
     """
 
-    id: str
+    text: str
+    result: Summary
     article_words: list[str]
     unread_words: list[str]
     summary_words: list[str]
-    summary: str
+    other_summary: str | None
     attention: np.ndarray
     copy_attention: np.ndarray | None
     p_gen: np.ndarray | None
@@ -85,23 +89,36 @@ def _asset(name: str) -> str:
 
 def _entry(entry: ReportEntry) -> str:
     steps = " ".join(_summary_word(entry, step) for step in range(len(entry.summary_words)))
-    reference = ""
+    reference = other = ""
+    if entry.other_summary is not None:
+        other = (
+            '<h3>The abstractive summary</h3><p class="note">An extractive summary uses no '
+            "attention. This is the other style's.</p>"
+            f"<p dir=auto>{escape(entry.other_summary)}</p>"
+        )
     if entry.reference:
         reference = f'<h3>Reference</h3><p class="reference" dir=auto>{escape(entry.reference)}</p>'
     return f"""<article>
-<header><h2>{escape(entry.id)}</h2>{_scores(entry.rouge)}</header>
+<header><h2>{escape(entry.result.id)}</h2>{_scores(entry.rouge)}</header>
+<div class="columns">
+<section class="output"><h3>Summary</h3>{summary_html(entry.result)}{reference}</section>
+<section><h3>Article</h3>{article_html(entry.text, entry.result)}</section>
+</div>
+<details class="inner"><summary>Attention, p_gen and coverage</summary>
+<div class="columns">
 <section class="output">
-<h3>Summary, word by word</h3>
-<p class="steps" dir=auto>{steps or '<em class="note">The summary is empty.</em>'}</p>
+{other}
+<h3>Word by word</h3>
+<p class="steps" dir=auto>{steps or '<em class="note">The search wrote nothing.</em>'}</p>
 <p class="readout" aria-live="polite"></p>
-<h3>Summary</h3><p class="summary" dir=auto>{escape(entry.summary)}</p>
-{reference}
 </section>
-<section class="input">
-<h3>Article</h3>
+<section>
+<h3>The article's tokens</h3>
 <p class="source" dir=auto>{_source(entry) or '<em class="note">The article is empty.</em>'}</p>
 {_unread(entry)}
 </section>
+</div>
+</details>
 </article>"""
 
 

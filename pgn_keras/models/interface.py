@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
+from data_pipeline.batching import Batch, Batcher
 from data_pipeline.codec import Codec
+from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.config import Config
 from pgn_keras.layers.linear import Block, Embedding
 from pgn_keras.losses import Loss
+from pgn_keras.models.selector import Selector
 
 
 class Trace(NamedTuple):
@@ -69,9 +71,22 @@ class SummarizationModel(Block, abc.ABC):
     embedding: Embedding
     trace_widths: TraceWidths
 
-    def __init__(self, config: Config, vocabulary: Vocabulary, assets: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        assets: Mapping[str, str],
+        idf: IdfTables | None,
+    ) -> None:
         super().__init__(config.model)
         self.config = config
+        self.selector = Selector(config, idf) if config.salience else None
+
+    @property
+    def batcher(self) -> Batcher:
+        """Makes the batches that `call` takes."""
+        config = self.config
+        return Batcher(self.codec, config.max_enc_steps, config.target_limit, config.salience)
 
     @classmethod
     def fetch_assets(cls, config: Config) -> dict[str, str]:
@@ -99,6 +114,8 @@ class SummarizationModel(Block, abc.ABC):
         self, ids: tf.Tensor, lengths: tf.Tensor, beam_size: int, max_steps: int
     ) -> tuple[Any, Any]:
         """Encodes a source [B, I], and returns `(memory, state)` for `step`.
+
+        A model with a `selector` takes an excerpt for its source, with `hints=` as a keyword.
 
         Memory is the model's own business. State is a nest of tensors. The search reorders those
         under `state.per_hypothesis`, all [B, K, ...], and leaves `state.shared` as it is.

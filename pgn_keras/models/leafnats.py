@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
+from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.config import Config
 from pgn_keras.layers.attention import (
@@ -72,8 +73,14 @@ def _step(
 
 
 class LeafNats(RecurrentModel):
-    def __init__(self, config: Config, vocabulary: Vocabulary, assets: Mapping[str, str]) -> None:
-        super().__init__(config, vocabulary, assets, keras.initializers.RandomUniform(-1, 1))
+    def __init__(
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        assets: Mapping[str, str],
+        idf: IdfTables | None,
+    ) -> None:
+        super().__init__(config, vocabulary, assets, idf, keras.initializers.RandomUniform(-1, 1))
         emb, hidden = config.emb_dim, config.hidden_dim
         self.reduce_cell = Linear("reduce_cell", 2 * hidden, hidden)
         self.reduce_hidden = Linear("reduce_hidden", 2 * hidden, hidden)

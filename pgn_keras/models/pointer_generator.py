@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
+from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.config import Config
 from pgn_keras.layers.attention import (
@@ -49,8 +50,14 @@ class Memory(NamedTuple):
 class PointerGenerator(RecurrentModel):
     """Equation numbers are those of Nie et al., who restate See's."""
 
-    def __init__(self, config: Config, vocabulary: Vocabulary, assets: Mapping[str, str]) -> None:
-        super().__init__(config, vocabulary, assets, small_normal(config))
+    def __init__(
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        assets: Mapping[str, str],
+        idf: IdfTables | None,
+    ) -> None:
+        super().__init__(config, vocabulary, assets, idf, small_normal(config))
         emb, hidden = config.emb_dim, config.hidden_dim
         summary = hidden if config.decoder_attention else 0  # The width of s*_t.
 
@@ -86,12 +93,15 @@ class PointerGenerator(RecurrentModel):
         )
 
     def call(self, batch: Batch, training: bool = False) -> Output:
-        lengths = batch.target_lengths
+        lengths, hints, salience_losses = batch.target_lengths, None, {}
+        if self.selector is not None:
+            batch, hints, salience_losses = self.selector(batch, training=training)
         source_embeddings, previous_words = self.embed_pair(batch)
         memory, state = self._encode(
             self.dropout(source_embeddings, training=training),
             batch.source_ids,
             batch.source_lengths,
+            hints,
         )
         previous_words = self.dropout(previous_words, training=training)
         outputs = teacher_force(memory.decoder, state, previous_words, lengths)
@@ -112,7 +122,7 @@ class PointerGenerator(RecurrentModel):
             smoothing=self.config.label_smoothing,
         )
         looked = alignment(outputs.scores, copying)
-        losses = {"loss": loss}
+        losses = {"loss": loss, **salience_losses}
         if self.config.coverage:
             repeated = tf.reduce_sum(tf.minimum(looked.attention, outputs.coverage), -1)  # Eq. 10
             losses["coverage_loss"] = Loss.of(token_mean(repeated, lengths)).weighted(
@@ -130,9 +140,14 @@ class PointerGenerator(RecurrentModel):
         return Output(losses, trace, looked)
 
     def start(
-        self, ids: tf.Tensor, lengths: tf.Tensor, beam_size: int, max_steps: int
+        self,
+        ids: tf.Tensor,
+        lengths: tf.Tensor,
+        beam_size: int,
+        max_steps: int,
+        hints: tf.Tensor | None = None,
     ) -> tuple[Memory, SearchState]:
-        memory, state = self._encode(self.embedding(ids), ids, lengths)
+        memory, state = self._encode(self.embedding(ids), ids, lengths, hints)
         if self.config.attend_first:
             state, _ = attend(memory.decoder, state.lstm, state.coverage)
         history: tuple[tf.Tensor, ...] = ()
@@ -156,8 +171,12 @@ class PointerGenerator(RecurrentModel):
         return candidates, SearchState((decoder_state, history))
 
     def _encode(
-        self, embeddings: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor
+        self, embeddings: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor, hints: tf.Tensor | None
     ) -> tuple[Memory, DecoderState]:
+        id_limit = self.codec.size
+        if hints is not None:
+            embeddings += hints
+            id_limit += self.config.max_enc_steps  # An excerpt keeps the ids of its whole source.
         states, last = self.encoder(embeddings, lengths)
         first = LSTMState(
             tf.nn.relu(self.reduce_cell(last.cell)), tf.nn.relu(self.reduce_hidden(last.hidden))
@@ -165,7 +184,7 @@ class PointerGenerator(RecurrentModel):
         decoder_memory, state = self.decoder.start(states, lengths, first)
         memory = Memory(
             decoder_memory,
-            source_words(ids, lengths, self.codec.size),
+            source_words(ids, lengths, id_limit),
             None if self.second_hop is None else self.second_hop.keys(states, lengths),
             self.generator.projection(),
         )

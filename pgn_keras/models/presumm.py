@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from data_pipeline.batching import Batch
 from data_pipeline.errors import UserError
+from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 from data_pipeline.wordpiece import PieceCodec
 from pgn_keras.config import Config
@@ -45,8 +46,14 @@ class Memory(NamedTuple):
 class PreSumm(SummarizationModel):
     codec: PieceCodec
 
-    def __init__(self, config: Config, vocabulary: Vocabulary, assets: Mapping[str, str]) -> None:
-        super().__init__(config, vocabulary, assets)
+    def __init__(
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        assets: Mapping[str, str],
+        idf: IdfTables | None,
+    ) -> None:
+        super().__init__(config, vocabulary, assets, idf)
         self.bert, pieces = bert.build(assets, config.dropout / 2)  # The paper's 0.1 beside 0.2.
         width = self.width = self.bert.hidden_dim
         if config.max_enc_steps > self.bert.max_sequence_length:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from data_pipeline.batching import Batch
 from data_pipeline.codec import WordCodec
+from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
 from data_pipeline.word_vectors import read_word_vectors
 from pgn_keras.config import Config
@@ -30,9 +31,10 @@ class RecurrentModel(SummarizationModel):
         config: Config,
         vocabulary: Vocabulary,
         assets: Mapping[str, str],
+        idf: IdfTables | None,
         embedding_initializer: Any,
     ) -> None:
-        super().__init__(config, vocabulary, assets)
+        super().__init__(config, vocabulary, assets, idf)
         self.vocabulary = vocabulary
         self.codec = WordCodec(vocabulary)
         self.trace_widths = TraceWidths(config.emb_dim, config.hidden_dim)

@@ -23,6 +23,8 @@ def run(command: Command) -> None:
     for checkpoint in held_out.checkpoints(stored, command.options):
         means = _evaluate(command, stored, checkpoint)
         print(f"Step {checkpoint.progress.step}, {means.count} examples: {means}", flush=True)
+        if command.options.pretrained:
+            continue
         progress = dataclasses.replace(
             checkpoint.progress,
             loss=means.selection_loss,

@@ -1,6 +1,7 @@
 """What --mode=eval and --mode=decode share: their data, their checkpoints and their output."""
 
 import contextlib
+import dataclasses
 import itertools
 import json
 import time
@@ -18,6 +19,7 @@ from data_pipeline.files import atomic_file
 from pgn_keras.checkpoints import Checkpoint
 from pgn_keras.command import SYNTHETIC, Command, DataSettings, Options
 from pgn_keras.run_directory import Run, is_being_trained, is_run
+from pgn_keras.storage import ready_models
 from pgn_keras.training.inputs import report_overlap
 
 _POLL_SECONDS = 1
@@ -25,30 +27,43 @@ _POLL_SECONDS = 1
 
 def open_run(command: Command) -> Run:
     options = command.options
-    while (
-        not options.single_pass
-        and not is_run(options.run_folder)
-        and is_being_trained(options.run_folder)
-    ):
+    folder = ready_models.locate(options.pretrained) if options.pretrained else options.run_folder
+    while not options.single_pass and not is_run(folder) and is_being_trained(folder):
         time.sleep(_POLL_SECONDS)
-    return Run.open(options.run_folder, command.settings, options.vocab_path)
+    return Run.open(folder, command.settings, options.vocab_path)
 
 
-def data_path(command: Command, run: Run) -> str:
+def data_paths(command: Command, run: Run) -> tuple[str, ...]:
     path = command.data.get("data_path") or (SYNTHETIC if run.data.data_path == SYNTHETIC else "")
-    if not path:
+    if not (path or command.inputs):
         raise UserError(f"--mode={command.options.mode} needs --data_path")
-    if path == "-" and not command.options.single_pass:
+    paths = command.inputs or (path,)
+    if paths.count("-") > 1:
+        raise UserError("standard input can be read only once, so name - only once")
+    if "-" in paths and not command.options.single_pass:
         raise UserError(
             "--nosingle_pass reads its data many times, so it cannot use standard input"
         )
-    return path
+    return paths
 
 
 def documents(command: Command, run: Run, split: str) -> Iterator[Document]:
     data = DataSettings(**command.data)
-    found = open_documents(data_path(command, run), data.read_options(data.split or split))
-    return itertools.islice(found, data.max_examples)
+    paths, options = data_paths(command, run), data.read_options(data.split or split)
+    # All are opened first, so that a missing one is refused before any work.
+    streams = [open_documents(path, options) for path in paths]
+    if len(paths) > 1:
+        streams = list(map(_named_by_path, streams, paths))
+    return itertools.islice(itertools.chain(*streams), data.max_examples)
+
+
+def _named_by_path(documents: Iterator[Document], path: str) -> Iterator[Document]:
+    """Files of one name in different folders would otherwise give the same identifiers."""
+    name = Path(path).name
+    for document in documents:
+        if name and document.id.partition(":")[0] == name:
+            document = dataclasses.replace(document, id=path + document.id.removeprefix(name))
+        yield document
 
 
 def checkpoints(run: Run, options: Options, prefix: str = "") -> Iterator[Checkpoint]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import tensorflow as tf
 
-from data_pipeline.batching import Batch, Batcher
+from data_pipeline.batching import Batch
 from data_pipeline.examples import Example
 from pgn_keras.training.objective import Objective
 
@@ -18,7 +18,7 @@ _WINDOW = 512  # Examples sorted by length together.
 class Evaluator:
     def __init__(self, objective: Objective) -> None:
         config = self.config = objective.config
-        self._batcher = Batcher(objective.model.codec, config.max_enc_steps, config.target_limit)
+        self._batcher = objective.model.batcher
         self._rows = math.ceil(config.batch_size / config.accumulation_steps)
         texts = tf.TensorSpec([None], tf.string)
         self._encode = tf.function(self._batcher.encode, [texts, texts], autograph=False)
@@ -82,7 +82,8 @@ class Means:
     def selection_loss(self) -> float:
         """What the best checkpoint is chosen by. Reconstruction is a means, and is left out."""
         values = self.values
-        return values["loss"] + self._config.cov_loss_wt * values.get("coverage_loss", 0.0)
+        coverage = self._config.cov_loss_wt * values.get("coverage_loss", 0.0)
+        return values["loss"] + coverage + values.get("salience_loss", 0.0)
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {value:.4f}" for name, value in self.values.items())

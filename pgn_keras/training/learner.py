@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batch, Batcher
+from data_pipeline.batching import Batch
 from data_pipeline.corpus import Corpus
 from pgn_keras.checkpoints import Checkpoint, Progress
 from pgn_keras.config import Config
@@ -59,9 +59,8 @@ class Learner:
     def batches(self, corpus: Corpus) -> Iterator[tuple[Batch, tf.Tensor]]:
         """The rest of the stream: each batch, with the position after it."""
         config = self.config
-        batcher = Batcher(self.objective.model.codec, config.max_enc_steps, config.target_limit)
         return iter(
-            batcher.training_batches(
+            self.objective.model.batcher.training_batches(
                 corpus, config.batch_size, self.step.rows, config.seed, self.progress.position
             )
         )

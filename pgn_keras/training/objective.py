@@ -26,7 +26,7 @@ class Objective(NamedTuple):
         cls, config: Config, vocabulary: Vocabulary, assets: dict[str, str], idf: IdfTables | None
     ) -> Self:
         with precision_scope(config):
-            model = architecture(config)(config, vocabulary, assets)
+            model = architecture(config)(config, vocabulary, assets, idf)
             return cls(
                 config, model, build_reconstructor(config, model.codec, model.trace_widths, idf)
             )

@@ -1,0 +1,138 @@
+"""The abstractive style: from articles to the beam search, and from what it finds to text."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from data_pipeline.batching import padded_width
+from data_pipeline.clauses import find_clauses
+from data_pipeline.detokenization import spell
+from data_pipeline.grouping import Segments, padded
+from data_pipeline.tokenization import Tokens
+from data_pipeline.word_features import sentence_starts
+from pgn_keras.config import Config
+from pgn_keras.decoding.beam_search import BeamSearch, Found, Guide
+from pgn_keras.decoding.copying import route
+from pgn_keras.decoding.excerpts import Written, is_short, write_clauses
+from pgn_keras.decoding.extraction import choose, predicted_length
+from pgn_keras.decoding.finishing import finish
+from pgn_keras.decoding.fixed_shapes import in_fixed_batches
+from pgn_keras.decoding.provenance import trace_sources
+from pgn_keras.decoding.reading import Reading
+from pgn_keras.models.interface import SummarizationModel
+
+LENGTH_SHARE = (
+    0.7  # The fewest tokens, over the words of the extractive summary. Chosen on validation.
+)
+_ROOM_TO_FINISH = 0.7  # The fewest tokens stay within this share of the most.
+
+
+class Searched(NamedTuple):
+    """What the search read and found, before any tidying. The report replays it."""
+
+    mean_log_prob: tf.Tensor  # [B]
+    mean_p_gen: tf.Tensor  # [B]
+    source_ids: tf.RaggedTensor
+    positions: tf.RaggedTensor  # Of each of those among the ids of the article.
+    hints: tf.RaggedTensor  # [B, None, E], where E is 0 without salience
+    summary_ids: tf.RaggedTensor
+    summary_words: tf.RaggedTensor
+
+
+class Abstractor:
+    def __init__(self, model: SummarizationModel, config: Config, compiled: bool) -> None:
+        self._model, self._config = model, config
+        self._search = BeamSearch(model, config, compiled).search
+
+    def __call__(
+        self, texts: tf.Tensor, article: Tokens, source: tf.RaggedTensor, reading: Reading | None
+    ) -> tuple[Written, Searched]:
+        """`source` holds the ids of `article`, and `reading` is None without salience."""
+        config = self._config
+        lengths = tf.cast(source.row_lengths(), tf.int32)
+        if not config.keeps_sentences_whole:
+            return self._write(article, source, reading, lengths)
+
+        if reading is None:
+            clauses, usual = find_clauses(article, config.search_source_limit), config.min_dec_steps
+        else:
+            clauses, usual = reading.clauses, tf.cast(predicted_length(reading), tf.int32)
+        short = is_short(article, clauses, config, usual)
+        written, searched = self._write(article, source, reading, tf.where(short, 0, lengths))
+        chosen = clauses.ends_sentence & short[:, None]
+        whole = write_clauses(texts, article, clauses, chosen, short, tf.zeros_like(short))
+        # In each row, one of the two is empty.
+        width = tf.maximum(tf.shape(written.spans)[1], tf.shape(whole.spans)[1])
+        spans = [
+            tf.pad(x, [[0, 0], [0, width - tf.shape(x)[1]], [0, 0]], constant_values=-1)
+            for x in (written.spans, whole.spans)
+        ]
+        return written._replace(
+            summary=written.summary + whole.summary,
+            tokens=written.tokens + whole.tokens,
+            spans=tf.maximum(*spans),
+        ), searched
+
+    def _write(
+        self, article: Tokens, source: tf.RaggedTensor, reading: Reading | None, lengths: tf.Tensor
+    ) -> tuple[Written, Searched]:
+        config = self._config
+        if reading is None:
+            found, ids, lengths, positions, hints = self._search_source(source, lengths)
+        else:
+            found, ids, lengths, positions, hints = self._search_excerpt(reading, lengths > 0)
+        summary_ids = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
+        words = self._model.codec.decode(summary_ids, source, article.words)
+        ids, positions, hints = (
+            tf.RaggedTensor.from_tensor(x, lengths) for x in (ids, positions, hints)
+        )
+        searched = Searched(
+            found.mean_log_prob, found.mean_p_gen, ids, positions, hints, summary_ids, words
+        )
+
+        cut_short = ~found.stopped & (lengths > 0)
+        if config.keeps_sentences_whole:
+            words, cut_short = finish(words, found.stopped, config)
+        pieces = spell(words, article)
+        spans, joined = trace_sources(words, article.first(config.search_source_limit))
+        sentences = Segments(sentence_starts(words))
+        marked = tf.gather(joined, sentences.heads)
+        texts = tf.strings.strip(tf.strings.reduce_join(sentences.rows(pieces), 1))[marked]
+        row = tf.gather(words.value_rowids(), sentences.heads)[marked]
+        return Written(
+            summary=tf.strings.strip(tf.strings.reduce_join(words.with_values(pieces), 1)),
+            tokens=tf.strings.reduce_join(words, 1, separator=" "),
+            spans=spans,
+            joined=padded(
+                tf.RaggedTensor.from_value_rowids(texts, row, words.nrows(), validate=False), texts
+            ),
+            cut_short=cut_short,
+        ), searched
+
+    def _search_source(
+        self, source: tf.RaggedTensor, lengths: tf.Tensor
+    ) -> tuple[Found, *tuple[tf.Tensor, ...]]:
+        limit = self._config.search_source_limit
+
+        def search(ids: tf.Tensor, lengths: tf.Tensor) -> Found:
+            return self._search(ids[:, : padded_width(tf.reduce_max(lengths), limit)], lengths)
+
+        ids = padded(source, source.values, limit)
+        found = in_fixed_batches(search, (ids, lengths), self._config.decode_batch_size)
+        positions = tf.broadcast_to(tf.range(limit), tf.shape(ids))
+        return found, ids, lengths, positions, tf.zeros([tf.size(lengths), limit, 0])
+
+    def _search_excerpt(
+        self, reading: Reading, wanted: tf.Tensor
+    ) -> tuple[Found, *tuple[tf.Tensor, ...]]:
+        config, selector = self._config, self._model.selector
+        assert selector is not None
+        usable = reading.clauses.prose & wanted[:, None]
+        excerpt = selector.excerpt(reading.ids, usable, reading.features.sentence, reading.salience)
+        plan = choose(reading, config, ~wanted)
+        fewest = tf.minimum(LENGTH_SHARE * plan.size, _ROOM_TO_FINISH * config.max_dec_steps)
+        guide = Guide(excerpt.hints, route(reading, excerpt, plan.taken), tf.cast(fewest, tf.int32))
+        found = in_fixed_batches(
+            self._search, (excerpt.ids, excerpt.lengths, guide), config.decode_batch_size
+        )
+        return found, *excerpt
