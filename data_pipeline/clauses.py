@@ -24,8 +24,11 @@ from data_pipeline.word_features import sentence_starts, word_sizes
 
 _FEWEST_WORDS = 6
 _FEWEST_PROPER_SENTENCES = 3
+_TERSE, _WORDY = 10, 16  # Words in a sentence, and in an article's mean sentence.
 _FEWEST_DROPPED = 3
 _LONGEST_QUOTATION = 120  # Tokens. A quote that is still open then was never closed.
+_AUXILIARY = english.any_of("is are was were has have had do does did")
+_PERIOD = english.any_of("[a-z]+day week(?:end)? month year morning evening summer winter")
 _PHOTO_POINTER = english.any_of(
     "pictured left right above below centre center inset top bottom l r"
 )
@@ -144,8 +147,13 @@ def _is_sound(text: _Text) -> tf.Tensor:
     caption = has_prose & ~sentences.any(
         proper | (text.spelled(r".+\.") & text.after(~text.is_written, False))
     )
+    # Among long sentences, a terse one with no sure verb is often a label or an aside.
+    words, row = sentences.so_far(text.is_word), tf.cast(text.rows, tf.int32)
+    wordy = group_sizes(row, text.is_word) >= _WORDY * group_sizes(row, text.begins)
+    has_verb = text.in_clause(text.has(Class.MODAL | Class.ATTRIBUTION) | text.spelled(_AUXILIARY))
+    fragment |= wordy & (words <= _TERSE) & ~has_verb
     return (
-        (sentences.so_far(text.is_word) >= _FEWEST_WORDS)
+        (words >= _FEWEST_WORDS)
         & tf.equal(open_brackets, 0)
         & ~(starts_quoted | text.quoted | unattributed | fragment | caption)
         & ~text.in_clause(photo | announces)
@@ -199,8 +207,12 @@ def _dependence(text: _Text) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     content = text.is_word & ~text.spelled(f"{english.FUNCTION_WORD}|(?i:{english.TITLE})\\.?")
     after_comma = text.before(text.has(Class.COMMA), False) & text.spelled("he|she|they") & outside
     person = sentences.any((subject & text.has(Class.PERSON)) | after_comma)
-    needs_previous = sentences.any(subject & text.has(Class.POINTER))
-    linked = sentences.any(outside & connective & tf.equal(sentences.so_far(text.is_word), 1))
+    number = sentences.so_far(text.is_word)
+    retort = outside & tf.equal(number, 1) & connective & text.has(Class.CONTRAST)
+    date = (text.words == "this") & text.after(text.spelled(_PERIOD), False)
+    needs_previous = sentences.any((subject & text.has(Class.POINTER) & ~date) | retort)
+    additive = text.spelled("also|addition") & (number <= _FEWEST_WORDS)
+    linked = sentences.any(outside & ((connective & tf.equal(number, 1)) | additive))
 
     # A pronoun is taken for the first named thing of the last sentence that had no such pronoun.
     topic = content & ~text.quoted & tf.equal(sentences.so_far(content & ~text.quoted), 1) & ~person

@@ -35,7 +35,7 @@ _NOTICE = "|".join(
         r"share this |e-mail to a friend |scroll down |copyright (?:©|\d{4}) |© ",
         r"(?:additional )?(?:reporting|editing) by ",
         r".* (?:contributed to this (?:report|story|article)|all rights reserved) ",
-        r".*(?:»|click here|share your) ",
+        r".*click here |(?:watch|see|read|learn) [^«]*» |share your ",
     )
 )
 _WHOLE = "|".join(
@@ -55,6 +55,7 @@ _DATELINES = (
     rf"{_TOKEN}{{0,7}}?{_OPEN}(?i:{_AGENCY}) {_CLOSE}{_DASH}",
     rf"(?:{_PLACE})??{_OPEN}(?i:cnn|ap|afp|reuters) {_CLOSE}(?:: )?",
     rf"(?:{_NAME}|, |\d+ ){{0,7}}{_OPEN}{_TOKEN}{{1,3}}?{_CLOSE}{_DASH}",
+    rf"{_OPEN}{_NAME}{{1,4}}{_CLOSE}",
     rf"{_CAPITALS}{{1,3}}(?:, (?:{_NAME}|\d+ |, ){{1,4}})?{_DASH}",
 )
 _DATELINE: Rules = ((f"^(?:{'|'.join(_DATELINES)})", ""),)

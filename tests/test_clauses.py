@@ -33,6 +33,7 @@ def clauses_of(text, where):
         "Last updated at 10:15 PM on 3rd May 2011\n",
         "(CNN) -- ",
         "(CNN)",
+        "(The Harbour Reporter)",
         "London, England (CNN) -- ",
         "WASHINGTON (AP) — ",
         "LONDON, Jan 5 (Reuters) - ",
@@ -66,6 +67,7 @@ def test_furniture_is_left_out(furniture):
         "Lee: We will sail again on Monday.",
         "Lee said: 'The ferry is safe to sail.'",
         "Not true: The ferry sank on Monday.",
+        "Firms share your data with « partners » abroad.",
         "One thing is clear: the ferry is old.",
     ],
 )
@@ -126,6 +128,15 @@ def test_what_cannot_stand_alone_is_unsound(unsound):
     assert clauses_of(text, lambda c: c.ends_sentence & c.sound) == [BODY] * 3
 
 
+def test_a_terse_line_without_a_verb_is_unsound_only_among_long_sentences():
+    long = BODY.replace(
+        " after", " with all of its crew and some forty of the island's people on board after"
+    )
+    label = "The oldest ferry in the whole country."
+    assert clauses_of(f"{long} {long} {label}", lambda c: c.ends_sentence & c.sound) == [long] * 2
+    assert label in clauses_of(f"{BODY} {label}", lambda c: c.ends_sentence & c.sound)
+
+
 @pytest.mark.parametrize(
     ("sentence", "follows"),
     [
@@ -134,6 +145,7 @@ def test_what_cannot_stand_alone_is_unsound(unsound):
         ("However, she stayed.", True),
         ('"We stay," he said.', True),
         ("After the storm, they left.", True),
+        ("This Sunday, Lee left.", False),
         ("Lee said he would stay.", False),
         ('"It is over," Lee said.', False),
     ],

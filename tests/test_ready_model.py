@@ -29,7 +29,8 @@ SHORT = [
     "The ferry is out of service for approx. two weeks. It's No.4 & runs C++.",
     "The ferry&#8217;s crew “won’t sail”.",
     "Ferry news\nThe ferry stopped.",
-    "Паром остановился.",
+    "Паром «Нева» остановился. Все целы.",
+    "渡轮 停航。乘客 平安。",
     "",
 ]
 

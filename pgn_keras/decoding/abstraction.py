@@ -21,11 +21,6 @@ from pgn_keras.decoding.provenance import trace_sources
 from pgn_keras.decoding.reading import Reading
 from pgn_keras.models.interface import SummarizationModel
 
-LENGTH_SHARE = (
-    0.7  # The fewest tokens, over the words of the extractive summary. Chosen on validation.
-)
-_ROOM_TO_FINISH = 0.7  # The fewest tokens stay within this share of the most.
-
 
 class Searched(NamedTuple):
     """What the search read and found, before any tidying. The report replays it."""
@@ -128,10 +123,11 @@ class Abstractor:
         config, selector = self._config, self._model.selector
         assert selector is not None
         usable = reading.clauses.prose & wanted[:, None]
-        excerpt = selector.excerpt(reading.ids, usable, reading.features.sentence, reading.salience)
-        plan = choose(reading, config, ~wanted)
-        fewest = tf.minimum(LENGTH_SHARE * plan.size, _ROOM_TO_FINISH * config.max_dec_steps)
-        guide = Guide(excerpt.hints, route(reading, excerpt, plan.taken), tf.cast(fewest, tf.int32))
+        planned = choose(reading, config, ~wanted).taken
+        excerpt = selector.excerpt(
+            reading.ids, usable, reading.features.sentence, reading.salience, planned
+        )
+        guide = Guide(excerpt.hints, route(reading, excerpt, planned))
         found = in_fixed_batches(
             self._search, (excerpt.ids, excerpt.lengths, guide), config.decode_batch_size
         )

@@ -23,7 +23,6 @@ class Guide(NamedTuple):
 
     hints: tf.Tensor  # [B, X, E]
     route: Route
-    fewest: tf.Tensor  # [B]: the tokens that suit each article's summary
 
 
 class Found(NamedTuple):
@@ -101,7 +100,7 @@ class BeamSearch(tf.Module):
         rules = self._rules(ids, lengths, guide)
         # Holding a short article to the minimum could only pad its summary by repetition.
         is_short = lengths < config.min_dec_steps
-        fewest = tf.where(is_short, 1, self._fewest(guide))
+        fewest = tf.where(is_short, 1, self._fewest)
         most = tf.where(is_short, tf.minimum(lengths, max_steps), max_steps)
 
         # Taking stops at K live candidates, so no hypothesis supplies more than K and a stop.
@@ -168,18 +167,15 @@ class BeamSearch(tf.Module):
             rules.append(StayInSentence(ids, lengths, guide.route, self._punctuation, stop_id))
         return rules
 
-    def _fewest(self, guide: Guide | None) -> tf.Tensor | int:
-        """The tokens that a summary needs. A length in sentences or words overrules the others."""
+    @property
+    def _fewest(self) -> int:
+        """The tokens that a summary needs. A length in sentences or words overrules the flag."""
         config = self._config
         if config.sentences:
             return 1
         if config.max_words:
             return int(_SHARE_OF_MAX_WORDS * min(config.max_words, config.max_dec_steps))
-        return (
-            config.min_dec_steps
-            if guide is None
-            else tf.maximum(guide.fewest, config.min_dec_steps)
-        )
+        return config.min_dec_steps
 
     def _first_beam(self, batch_size: tf.Tensor, width: tf.Tensor, rules: list[Rule]) -> _Beam:
         beam_size, max_steps = self._config.beam_size, self._config.max_dec_steps

@@ -15,12 +15,15 @@ from pgn_keras.decoding.rules import Punctuation, Rule
 from pgn_keras.models.selector import Excerpt
 
 # In nats, chosen on validation and by reading. Leaving out an aside between commas is free.
-SKIP, JOIN, NEW_WORD = 6.0, 14.0, 8.0
-POOR_EDGE = 4.0  # For beginning or ending a sentence where the extractive style would not.
-LOST_MEANING = 8.0  # For dropping a negation, a condition or a speaker, or orphaning a pronoun.
-OUT_OF_TURN = 5.0  # For going back in the article, or passing over a sentence of the plan.
-OFF_PLAN = 5.0  # For a sentence outside the plan, which is the extractive summary.
+_SKIP, _JOIN, _NEW_WORD = 6.0, 18.0, 8.0
+_POOR_EDGE = 5.0  # For beginning or ending a sentence where the extractive style would not.
+_LOST_MEANING = 8.0  # For dropping a negation, a condition or a speaker, or orphaning a pronoun.
+_OUT_OF_TURN = 10.0  # For passing over a sentence of the plan.
+_EARLY_STOP = 3.0  # Low, since the model may offer nothing but filler in place of the plan.
+_BACKWARD = 20.0  # For beginning a sentence that is not further on in the article.
+_OFF_PLAN = 5.0  # For a sentence outside the plan, which is the extractive summary.
 
+_LONGEST_SKIP = 3  # Tokens. Leaving out more tends to lose a subject or a verb, as a join does.
 _NOWHERE = 1e6
 _TIE = 1e-3
 _SHORTEST_ASIDE = 3  # Tokens, with its two commas.
@@ -51,11 +54,13 @@ def route(reading: Reading, excerpt: Excerpt, planned: tf.Tensor) -> Route:
     essential = tf.cumsum(is_essential, 1)
     before = essential - is_essential
     is_first = tf.equal(tf.range(reading.ids.shape[1]), clauses.first)
-    opening, closing = (POOR_EDGE - tf.math.log_sigmoid(logits) for logits in reading.edges)
-    opening += tf.where(before > at(before, clauses.first), LOST_MEANING, 0.0)
-    closing += tf.where(at(essential, clauses.last) > essential, LOST_MEANING, 0.0)
+    opening, closing = (_POOR_EDGE - tf.math.log_sigmoid(logits) for logits in reading.edges)
+    opening += tf.where(before > at(before, clauses.first), _LOST_MEANING, 0.0)
+    closing += tf.where(at(essential, clauses.last) > essential, _LOST_MEANING, 0.0)
+    opening += tf.where(tf.roll(among(classes, Class.COMMA), 1, 1), 0.0, _POOR_EDGE)
+    closing += tf.where(tf.roll(among(classes, Class.COMMA), -1, 1), 0.0, _POOR_EDGE)
     good = good_ends(reading)
-    opening = tf.where(is_first, 0.0, opening) + tf.where(at(good, clauses.last), 0.0, POOR_EDGE)
+    opening = tf.where(is_first, 0.0, opening) + tf.where(at(good, clauses.last), 0.0, _POOR_EDGE)
     begins_plan = tf.cast(planned & is_first, tf.int32)
     plans_begun = tf.cumsum(begins_plan, 1)
     pronoun = among(classes, Class.PERSON | Class.POINTER | Class.CONNECTIVE)
@@ -67,7 +72,7 @@ def route(reading: Reading, excerpt: Excerpt, planned: tf.Tensor) -> Route:
         opens_aside=among(classes, Class.COMMA | Class.OPENING_BRACKET | Class.DASH),
         closes_aside=among(classes, Class.COMMA | Class.CLOSING_BRACKET | Class.DASH),
         dependent=clauses.follows | (pronoun & ~is_first),
-        opening=opening + tf.where(planned, 0.0, OFF_PLAN),
+        opening=opening + tf.where(planned, 0.0, _OFF_PLAN),
         closing=tf.where(good, 0.0, closing),
     )
     return Route(*(at(values, excerpt.positions) for values in whole))
@@ -101,10 +106,9 @@ class StayInSentence(Rule):
         aside = tf.roll(route.opens_aside, -1, 1)[:, :, None] & (distance > _SHORTEST_ASIDE)
         aside &= tf.roll(route.closes_aside, 1, 1)[:, None]
         free = onward & (tf.equal(distance, 1) | (intact & aside))
-        in_turn = (sentences_on > 0) & (
-            route.plans_before[:, None] <= route.plans_begun[:, :, None]
-        )
-        moves = (free, onward & intact, in_turn, tf.equal(sentences_on, 1))
+        in_turn = route.plans_before[:, None] <= route.plans_begun[:, :, None]
+        skip = onward & intact & (distance <= _LONGEST_SKIP + 1)
+        moves = (free, skip, sentences_on > 0, in_turn, tf.equal(sentences_on, 1))
         self._moves = tf.cast(tf.concat(moves, -1), tf.float32)
 
     def start(self, batch_size: tf.Tensor, beam_size: int) -> _Place:
@@ -114,12 +118,15 @@ class StayInSentence(Rule):
     def costs(self, state: _Place, ids: tf.Tensor) -> tf.Tensor:
         costs = tf.reduce_min(self._by_position(state, ids), -1)
         # A word that the excerpt holds is never counted as new, which would hide a join.
-        costs = tf.where(costs < _NOWHERE / 2, costs, NEW_WORD)
+        costs = tf.where(costs < _NOWHERE / 2, costs, _NEW_WORD)
         ends, _ = self._punctuation.look_up(ids)
         closing = tf.reduce_min(tf.where(state.here, self._route.closing[:, None], _NOWHERE), -1)
         own_end = tf.reduce_any(self._continues(state, ids), -1)
         costs = tf.where(ends, tf.where(own_end, 0.0, closing[..., None]), costs)
-        return tf.where(tf.equal(ids, self._stop_id), 0.0, costs)
+        begun = self._route.plans_begun[:, None]
+        unfinished = tf.reduce_max(tf.where(state.here, begun, 0), -1) < tf.reduce_max(begun, -1)
+        stopping = tf.where(unfinished, _EARLY_STOP, 0.0)[..., None]
+        return tf.where(tf.equal(ids, self._stop_id), stopping, costs)
 
     def advance(self, state: _Place, ids: tf.Tensor) -> _Place:
         by_position = self._by_position(state, ids[..., None])[:, :, 0]
@@ -139,14 +146,14 @@ class StayInSentence(Rule):
     def _by_position(self, state: _Place, ids: tf.Tensor) -> tf.Tensor:
         """[B, K, C, X]: the cost of copying each candidate from each position."""
         route = self._route
-        free, skip, in_turn, adjoining = tf.split(
-            tf.cast(state.here, tf.float32) @ self._moves > 0, 4, -1
-        )
-        moving = tf.where(free, 0.0, tf.where(skip, SKIP, JOIN))
+        reached = tf.cast(state.here, tf.float32) @ self._moves > 0
+        free, skip, later, in_turn, adjoining = tf.split(reached, 5, -1)
+        moving = tf.where(free, 0.0, tf.where(skip, _SKIP, _JOIN))
         begun = tf.reduce_any(state.here, -1, keepdims=True)
         in_turn |= ~begun & tf.equal(route.plans_before, 0)[:, None]
-        opening = route.opening[:, None] + tf.where(in_turn, 0.0, OUT_OF_TURN)
-        opening += tf.where(route.dependent[:, None] & ~adjoining, LOST_MEANING, 0.0)
+        opening = route.opening[:, None] + tf.where(in_turn, 0.0, _OUT_OF_TURN)
+        opening += tf.where(begun & ~later, _BACKWARD, 0.0)
+        opening += tf.where(route.dependent[:, None] & ~adjoining, _LOST_MEANING, 0.0)
         _, closes = self._punctuation.look_up(ids)
         opening = tf.where(closes[..., None], 0.0, opening[:, :, None])
         costs = tf.where(state.ended[..., None, None], opening, moving[:, :, None])

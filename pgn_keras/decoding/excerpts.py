@@ -84,6 +84,7 @@ def write_clauses(
     pieces = tf.strings.substr(tf.gather(openings, row), start, end - start, "UTF8_CHAR")
     closing = tf.where(is_cut, "… ", tf.where(is_whole, "\n", tf.where(spaced, " . ", ". ")))
     closing = tf.where(tf.strings.regex_full_match(pieces, _PUNCTUATED), " ", closing)
+    closing = tf.where(is_whole & tf.equal(shifted(start, row, 1, -1), end), "", closing)
     pieces = rewrite(pieces, [(_LINE_BREAK, " ")]) + closing
 
     own = tf.gather(words, tf.ragged.range(first, last + 1))

@@ -16,11 +16,13 @@ from pgn_keras.decoding.reading import Reading
 from pgn_keras.layers.salience import BIGRAM
 
 # Chosen on validation. F1 would have 1 here; less gives shorter summaries at the same ROUGE.
-_LENGTH_SHARE = 0.6
+_LENGTH_SHARE = 0.72
+# A summary that starts with the lead introduces its subject, which ROUGE does not reward.
+_LEAD_BONUS = 0.25
+_LATE_DISCOUNT = 0.2  # What the last token that is read loses against the first.
 _MOST_SENTENCES = 4
 _MOST_REPEATED = 0.35  # The share of a clause's bigrams that the summary may hold already.
-# The least chances that a sentence could end at a cut, and where it does end.
-_AT_A_CUT, _AT_THE_END = 0.15, 0.005
+_AT_A_CUT = 0.15  # The least chance that a sentence could end there.
 # What a last resort loses. Scores are far smaller, so any better kind of candidate wins.
 _UNSOUND, _BROKEN_OFF, _DANGLING, _BARRED = 10.0, 20.0, 30.0, 100.0
 
@@ -43,8 +45,7 @@ def good_ends(reading: Reading) -> tf.Tensor:
     """[B, I] bool: the clause that ends here is grammatical and keeps its meaning."""
     clauses, closes = reading.clauses, tf.sigmoid(reading.edges.closes)
     cut = clauses.cut & (closes > _AT_A_CUT)
-    could_end = tf.roll(closes, 1, 1) > _AT_THE_END
-    return ((clauses.ends_sentence & could_end) | cut) & clauses.sound
+    return (clauses.ends_sentence | cut) & clauses.sound
 
 
 def extract(texts: tf.Tensor, reading: Reading, config: Config) -> Written:
@@ -101,6 +102,10 @@ class _Candidates:
         clauses, features = self._clauses, self._features = reading.clauses, reading.features
         self._config, self._good = config, good_ends(reading)
         self._chances = tf.sigmoid(reading.salience.logits)
+        could_open = tf.cast(self._good & clauses.ends_sentence & ~clauses.follows, tf.int32)
+        in_lead = _at(tf.cumsum(could_open, 1), clauses.first) < 1
+        weights = tf.linspace(1.0, 1 - _LATE_DISCOUNT, reading.ids.shape[1])
+        self._chances *= tf.where(in_lead, 1 + _LEAD_BONUS, weights)[..., None]
         self._word_size = tf.cast(features.size, tf.float32)
         self.size = self._over_clause(self._word_size)
         self._stem_rank, self._bigram_rank = (

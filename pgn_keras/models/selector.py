@@ -68,14 +68,20 @@ class Selector(Block):
         return narrowed, excerpt.hints, losses
 
     def excerpt(
-        self, ids: tf.Tensor, usable: tf.Tensor, sentence: tf.Tensor, predicted: Salience
+        self,
+        ids: tf.Tensor,
+        usable: tf.Tensor,
+        sentence: tf.Tensor,
+        predicted: Salience,
+        favoured: tf.Tensor | bool = False,
     ) -> Excerpt:
-        """Chooses among the `usable` tokens; those, `ids` and `sentence` are all [B, I]."""
+        """Chooses among the `usable` tokens, the `favoured` first. Tensors are [B, I]."""
         # The decoder's loss would pull the head away from its own targets.
         predicted = tf.nest.map_structure(tf.stop_gradient, predicted)
         chances = tf.sigmoid(predicted.logits)
+        worth = chances[..., salience.BIGRAM] + tf.cast(favoured, tf.float32)
         positions, kept = _best_sentences(
-            chances[..., salience.BIGRAM], usable, sentence, min(self.excerpt_limit, ids.shape[1])
+            worth, usable, sentence, min(self.excerpt_limit, ids.shape[1])
         )
         ids, states, chances = (
             tf.gather(x, positions, batch_dims=1) for x in (ids, predicted.states, chances)
