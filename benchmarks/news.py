@@ -20,6 +20,7 @@ from pgn_keras.storage import ready_models
 PEERS = ("lexrank", "google-t5/t5-small", "facebook/bart-large-cnn")
 
 _SINGLES = 50
+_PASSES = 5  # The median is reported.
 
 
 class Outcome(NamedTuple):
@@ -41,7 +42,10 @@ def _ours(style: str, articles: list[str]) -> Outcome:
     alone = statistics.median(timed([article])[1] for article in articles[:_SINGLES])
     print(f"{style}: one article takes {1000 * alone:.1f} ms", flush=True)
     files = ready_models.locate(ready_models.DEFAULT).rglob("*")
-    return Outcome(*timed(articles), sum(path.stat().st_size for path in files if path.is_file()))
+    summaries, seconds = sorted((timed(articles) for _ in range(_PASSES)), key=lambda x: x[1])[
+        _PASSES // 2
+    ]
+    return Outcome(summaries, seconds, sum(path.stat().st_size for path in files if path.is_file()))
 
 
 def _peer(python: Path, name: str, articles: list[str]) -> Outcome:
@@ -68,24 +72,29 @@ def _lead_three(articles: list[str]) -> Outcome:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.news", description=__doc__)
-    parser.add_argument("data", type=Path, help="gzipped JSON Lines with article and summary")
+    parser.add_argument("data", type=Path, help="FRANK's articles, as gzipped JSON Lines")
     parser.add_argument("--python", type=Path, help="an interpreter with the peers installed")
-    parser.add_argument("--systems", nargs="*", default=["lead-3", *STYLES, *PEERS])
+    parser.add_argument(
+        "--systems", nargs="*", default=["lead-3", *STYLES, "stored-bart", *PEERS[:2]]
+    )
+    parser.add_argument("--every", type=int, default=1, help="use only every n-th article")
     flags = parser.parse_args()
     if not flags.python and set(flags.systems) & set(PEERS):
         parser.error("the peers need --python")
     runtime.start_tensorflow()
     with gzip.open(flags.data) as lines:
-        records = [json.loads(line) for line in lines]
+        records = [json.loads(line) for line in lines][:: flags.every]
     articles = [record["article"] for record in records]
     references = _scored_form([record["summary"] for record in records])
     for name in flags.systems:
         if name in STYLES:
             outcome = _ours(name, articles)
+        elif name == "lead-3":
+            outcome = _lead_three(articles)
+        elif name == "stored-bart":  # Writing them anew takes two cores an hour.
+            outcome = Outcome([" ".join(r["systems"]["bart"]["sentences"]) for r in records])
         else:
-            outcome = (
-                _lead_three(articles) if name == "lead-3" else _peer(flags.python, name, articles)
-            )
+            outcome = _peer(flags.python, name, articles)
         pairs = zip(references, _scored_form(outcome.summaries), strict=True)
         rouge = " / ".join(f"{x:.2f}" for x in np.mean([score_summary(*pair) for pair in pairs], 0))
         words = np.mean([len(summary.split()) for summary in outcome.summaries])

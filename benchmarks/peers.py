@@ -4,6 +4,7 @@ Arguments: the tool's name, a JSON list of articles, and the JSON file to write.
 """
 
 import json
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from pathlib import Path
 
 Summarize = Callable[[list[str]], list[str]]
 
-_BATCH_SIZE = 8
+_PASSES = 5
 
 
 def _lexrank(articles: list[str]) -> tuple[Summarize, int]:
@@ -57,24 +58,16 @@ def _transformer(name: str) -> tuple[Summarize, int]:
     prefix = settings.pop("prefix", "")
     limit = published.get("max_position_embeddings") or published["n_positions"]
 
+    def summarize_one(article: str) -> str:
+        """One at a time is no slower on a CPU, where reordering a batch's cache dominates."""
+        inputs = tokenizer(prefix + article, max_length=limit, truncation=True, return_tensors="pt")
+        with torch.inference_mode():
+            return tokenizer.decode(
+                model.generate(**inputs, **settings)[0], skip_special_tokens=True
+            )
+
     def summarize(articles: list[str]) -> list[str]:
-        summaries: dict[int, str] = {}
-        order = sorted(range(len(articles)), key=lambda index: len(articles[index]))
-        for start in range(0, len(order), _BATCH_SIZE):
-            chosen = order[start : start + _BATCH_SIZE]
-            inputs = tokenizer(
-                [prefix + articles[index] for index in chosen],
-                max_length=limit,
-                truncation=True,
-                padding=True,
-                return_tensors="pt",
-            )
-            with torch.inference_mode():
-                ids = model.generate(**inputs, **settings)
-            summaries.update(
-                zip(chosen, tokenizer.batch_decode(ids, skip_special_tokens=True), strict=True)
-            )
-        return [summaries[index] for index in range(len(articles))]
+        return list(map(summarize_one, articles))
 
     return summarize, Path(hf_hub_download(name, "model.safetensors")).stat().st_size
 
@@ -87,9 +80,12 @@ def main(name: str, articles_path: str, output: str) -> None:
     articles = json.loads(Path(articles_path).read_text())
     summarize, size = _lexrank(articles) if name == "lexrank" else _transformer(name)
     summarize(articles[:1])
-    started = time.perf_counter()
-    summaries = summarize(articles)
-    seconds = time.perf_counter() - started
+    passes = []
+    for _ in range(_PASSES if name == "lexrank" else 1):  # The others take minutes.
+        started = time.perf_counter()
+        summaries = summarize(articles)
+        passes.append(time.perf_counter() - started)
+    seconds = statistics.median(passes)
     Path(output).write_text(json.dumps({"summaries": summaries, "seconds": seconds, "bytes": size}))
 
 

@@ -271,7 +271,8 @@ def _space_article(texts: tf.Tensor) -> tf.Tensor:
 
 
 def _unwrap(texts: tf.Tensor, full: int, longest: int) -> tf.Tensor:
-    broken = rf"(?m:^).{{{full - 1},}}[^{_ENDS}\s] *\n *\p{{Ll}}"
+    midway = rf"[^{_ENDS}\s] *\n *\p{{Ll}}| (?i:{english.UNFINISHED}) *\n *\S"
+    broken = rf"(?m:^).{{{full - 1},}}(?:{midway})"
     wrapped = ~contains(texts, rf"(?m:^).{{{longest + 1}}}") & contains(texts, broken)
     rules = (
         (r"(?m) +$|^ +", ""),

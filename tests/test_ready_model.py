@@ -92,8 +92,8 @@ def test_the_abstractive_style_writes_whole_sentences_and_traces_them(summarizer
 
 
 def test_a_caption_does_not_run_into_the_next_sentence(summarizers):
-    lead = flat(ARTICLE.partition(" -- ")[2].partition("\n\n")[0])
-    rest = flat(ARTICLE.partition("on Monday.")[2])
+    lead, _, rest = ARTICLE.partition(" -- ")[2].partition("\n\n")
+    lead, rest = flat(lead), flat(rest)
     for caption in (
         "Workers inspect the damaged vessel in dry dock on Monday",
         "Stranded: Passengers wait on the quay Scroll down for video",

@@ -71,6 +71,9 @@ CONVENTIONS = {
     "A ferry&#8217;s crew didn&#39;t &quot;go.&quot;": "a ferry 's crew did n't `` go . ''",
     "AT&amp;T&rsquo;s &ldquo;caf&eacute;&rdquo; shut.": "at&t 's `` caf&eacute; '' shut .",
     "A court has heard.Shocking news, at a.org.": "a court has heard . shocking news , at a.org .",
+    "THE FERRY WAS STOPPED BY THE\nHARBOUR MASTER ON MONDAY AFTER\nA FAULT.": (
+        "the ferry was stopped by the harbour master on monday after a fault ."
+    ),
     "It stopped after a\nfault was found.": "it stopped after a fault was found .",
     "It stopped after\nengineers met the\nMayor.": "it stopped after engineers met the mayor .",
     "The ferry was stopped by Mayor\nAnn Lee after engineers\nfound a fault.": (
