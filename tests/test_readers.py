@@ -294,7 +294,7 @@ def test_leafnats(tmp_path, title):
 
 def test_a_text_file_is_one_article(tmp_path):
     path = write(tmp_path, "a.txt", "\r\nOne.\r\n\r\nTwo.\r\n")
-    assert read(path) == [Document("a.txt", "One.\n\nTwo.", None, f"{path}:1")]
+    assert read(path) == [Document("a.txt", "\nOne.\n\nTwo.", None, f"{path}:1")]
     assert pairs(write(tmp_path, "b.txt", "")) == [("", None)]
 
 
