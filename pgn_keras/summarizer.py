@@ -73,7 +73,7 @@ class Summarizer:
         return list(results) if isinstance(texts, Sequence) else results
 
     def stream(self, texts: Iterable[str]) -> Iterator[Summary]:
-        """Reads `texts` a batch at a time, as results are asked for, so it may be endless."""
+        """Reads `texts` in batches, as results are asked for, so it may be endless."""
         from data_pipeline.documents import Document
         from data_pipeline.readers.streams import MAX_RECORD_BYTES, too_large
         from pgn_keras.decoding.results import decode_documents

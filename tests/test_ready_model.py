@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import itertools
 import re
 import shutil
 import sys
@@ -76,6 +77,12 @@ def test_a_text_no_longer_than_a_summary_comes_back_as_it_is(summarizers, style)
     results = summarizers[style].summarize([*SHORT, "It stopped after a\nfault was found."])
     assert [result.summary for result in results] == [*SHORT, "It stopped after a fault was found."]
     assert results[0].spans == [[0, 28]] and not any(result.cut_short for result in results)
+
+
+def test_an_endless_stream_is_summarized_in_order(summarizers):
+    endless = (f"Ferry {number} halted." for number in itertools.count())
+    results = itertools.islice(summarizers["extractive"].summarize(endless), 20)
+    assert [result.summary for result in results] == [f"Ferry {n} halted." for n in range(20)]
 
 
 def test_the_abstractive_style_writes_whole_sentences_and_traces_them(summarizers):

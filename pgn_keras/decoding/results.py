@@ -1,6 +1,8 @@
 """Documents in, Python results out, a batch at a time."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,9 @@ from data_pipeline.examples import as_tensor, in_batches, tokenize_references, t
 from data_pipeline.ragged import numpy_rows
 from pgn_keras.decoding.abstraction import Searched
 from pgn_keras.decoding.summary import Summary
-from pgn_keras.decoding.text_summarizer import TextSummarizer
+from pgn_keras.decoding.text_summarizer import Decoded, TextSummarizer
+
+_BATCHES_AT_ONCE = 2
 
 
 class Result(NamedTuple):
@@ -28,8 +32,7 @@ class Result(NamedTuple):
 
 
 def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> Iterator[Result]:
-    for batch in in_batches(documents, graph.config.decode_batch_size):
-        decoded = graph.decode(as_tensor(d.article for d in batch), tokenized_flags(batch))
+    for batch, decoded in _decoded_batches(graph, documents):
         has_references = any(document.summary for document in batch)
         references = tokenize_references(batch) if has_references else [b""] * len(batch)
         columns = [_rows(column) for column in tf.nest.flatten(decoded)]
@@ -57,6 +60,26 @@ def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> It
                 row.source_ids,
                 searched,
             )
+
+
+def _decoded_batches(
+    graph: TextSummarizer, documents: Iterable[Document]
+) -> Iterator[tuple[list[Document], Decoded]]:
+    def decode(batch: list[Document]) -> tuple[list[Document], Decoded]:
+        return batch, graph.decode(as_tensor(d.article for d in batch), tokenized_flags(batch))
+
+    batches = in_batches(documents, graph.config.decode_batch_size)
+    if graph.config.summary_style != "extractive":
+        yield from map(decode, batches)
+        return
+    # Extraction is mostly string ops, each on one core, so a second batch runs beside the first.
+    with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
+        running: deque[Future[tuple[list[Document], Decoded]]] = deque()
+        for batch in batches:
+            running.append(pool.submit(decode, batch))
+            if len(running) > _BATCHES_AT_ONCE:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
 
 
 def _rows(column: tf.Tensor | tf.RaggedTensor | None) -> Any:
