@@ -13,10 +13,12 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from data_pipeline.readers import read_documents
 from flags.parsing import read_preset
 from pgn_keras import Summarizer
 from pgn_keras.command import DataSettings
 from pgn_keras.config import STYLES, Config
+from pgn_keras.decoding import abstraction
 from pgn_keras.run_directory import Run
 from pgn_keras.storage import ready_models
 from tests.commands import ROOT, STORED_RUN, contents, latest, read_lines, write_lines
@@ -96,6 +98,21 @@ def test_the_abstractive_style_writes_whole_sentences_and_traces_them(summarizer
     assert result.spans and not result.cut_short and result.mean_log_prob < 0
     for start, end in result.spans:
         assert flat(ARTICLE[start:end]).lower() in result.summary.lower()
+
+
+def test_no_raw_story_is_left_unfinished_or_garbled(summarizers, unpacked):
+    stories = itertools.islice(read_documents(str(unpacked("stories"))), 0, None, 2)
+    for result in summarizers["abstractive"].summarize([d.article for d in stories if d.article]):
+        words = result.tokens.split()
+        assert [word for word in words if word not in ("'", "''", "-rrb-")][-1] in ".?!"
+        assert words.count("``") == words.count("''") and len(result.spans) < 12
+
+
+def test_a_search_that_strays_gives_way_to_the_plan(summarizers, monkeypatch, eager):
+    monkeypatch.setattr(abstraction, "LOST", -1.0)
+    lost = Summarizer.pretrained(style="abstractive", max_enc_steps=256, beam_size=1, sentences=1)
+    (result,), (plan,) = (s.summarize([ARTICLE]) for s in (lost, summarizers["extractive"]))
+    assert (result.spans, result.mean_log_prob) == (plan.spans[:1], 0)
 
 
 def test_a_caption_does_not_run_into_the_next_sentence(summarizers):

@@ -11,8 +11,8 @@ from data_pipeline.grouping import Segments, padded
 from data_pipeline.tokenization import Tokens
 from data_pipeline.word_features import sentence_starts
 from pgn_keras.config import Config
-from pgn_keras.decoding.beam_search import BeamSearch, Found, Guide
-from pgn_keras.decoding.copying import route
+from pgn_keras.decoding.beam_search import BeamSearch, Found, Guide, by_row
+from pgn_keras.decoding.copying import LOST, route
 from pgn_keras.decoding.excerpts import Written, is_short, write_clauses
 from pgn_keras.decoding.extraction import choose, predicted_length
 from pgn_keras.decoding.finishing import finish
@@ -131,4 +131,15 @@ class Abstractor:
         found = in_fixed_batches(
             self._search, (excerpt.ids, excerpt.lengths, guide), config.decode_batch_size
         )
-        return found, *excerpt
+        return _unless_lost(found, reading, planned), *excerpt
+
+
+def _unless_lost(found: Found, reading: Reading, planned: tf.Tensor) -> Found:
+    """Where the search strayed far from the article, the plan's own sentences stand in for it."""
+    clauses, limit = reading.clauses, found.ids.shape[1]
+    whole = tf.gather(planned, clauses.first, batch_dims=1) & clauses.prose
+    plan = tf.ragged.boolean_mask(reading.ids, whole)
+    lengths, zeros = tf.cast(plan.row_lengths(), tf.int32), tf.zeros_like(found.cost)
+    ids = padded(plan, plan.values, limit)
+    copied = Found(ids, tf.minimum(lengths, limit), zeros, zeros, lengths <= limit, zeros)
+    return by_row(found.cost > LOST, copied, found)

@@ -33,6 +33,7 @@ class Found(NamedTuple):
     mean_log_prob: tf.Tensor  # [B]
     mean_p_gen: tf.Tensor  # [B]: 1 in a model that cannot copy
     stopped: tf.Tensor  # [B] bool: the model ended it, and not a limit
+    cost: tf.Tensor  # [B]: what the rules charged it
 
 
 class _Beam(NamedTuple):
@@ -136,7 +137,7 @@ class BeamSearch(tf.Module):
             better = ~loop.done & tf.where(
                 loop.finished > 0, finishes & (score > loop.best_score), finishes | lives
             )
-            best, best_score = _choose(better, (found, score), (loop.best, loop.best_score))
+            best, best_score = by_row(better, (found, score), (loop.best, loop.best_score))
             enough = finished >= beam_size
             if config.length_penalty:
                 # Label smoothing leaves a stop some probability everywhere, so poor candidates can
@@ -152,7 +153,9 @@ class BeamSearch(tf.Module):
             time=tf.constant(0),
             beam=self._first_beam(batch_size, tf.shape(ids)[1], rules),
             state=state,
-            best=Found(tf.zeros([batch_size, max_steps], tf.int32), zeros, means, means, zeros > 0),
+            best=Found(
+                tf.zeros([batch_size, max_steps], tf.int32), zeros, means, means, zeros > 0, means
+            ),
             best_score=tf.zeros([batch_size], tf.float64),
             finished=zeros,
             done=tf.equal(lengths, 0),
@@ -246,6 +249,7 @@ class BeamSearch(tf.Module):
             tf.cast(chosen.log_probs / tokens, tf.float32),
             _pick(beam.p_gen, chosen.parents) / tf.cast(time + 1, tf.float32),
             stopped,
+            tf.cast(chosen.costs, tf.float32),
         )
         return found, (chosen.log_probs - chosen.penalties) / divisor
 
@@ -255,7 +259,9 @@ def _pick(nest: Any, places: tf.Tensor) -> Any:
     return tf.nest.map_structure(lambda x: tf.gather(x, places, axis=1, batch_dims=1), nest)
 
 
-def _choose(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
+def by_row(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
+    """Takes each article's rows from one nest or the other, by `condition` [B]."""
+
     def choose(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
         return tf.where(tf.reshape(condition, [-1] + [1] * (a.shape.rank - 1)), a, b)
 

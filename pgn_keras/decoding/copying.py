@@ -22,6 +22,7 @@ _OUT_OF_TURN = 10.0  # For passing over a sentence of the plan.
 _EARLY_STOP = 3.0  # Low, since the model may offer nothing but filler in place of the plan.
 _BACKWARD = 20.0  # For beginning a sentence that is not further on in the article.
 _OFF_PLAN = 5.0  # For a sentence outside the plan, which is the extractive summary.
+LOST = 30.0  # A summary that has paid more than this in all is most likely garbled.
 
 _LONGEST_SKIP = 3  # Tokens. Leaving out more tends to lose a subject or a verb, as a join does.
 _NOWHERE = 1e6
