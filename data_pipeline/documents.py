@@ -14,6 +14,8 @@ class Document:
             no references, and empty where this record's is blank or null.
         location: Where to find the record, such as `train.jsonl:12`.
         tokenized: The format guarantees that both texts are tokens between ASCII whitespace.
+        other_summaries: Further references, where they were read for scoring.
+        summary_tokens: Likewise, `summary` as a model's tokens.
     """
 
     id: str
@@ -21,3 +23,5 @@ class Document:
     summary: str | None
     location: str
     tokenized: bool = False
+    other_summaries: tuple[str, ...] = ()
+    summary_tokens: str | None = None

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -47,6 +48,29 @@ def atomic_directory(path: Path, durable: bool = True) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_file(path) as file:
         file.write(text.encode())
+
+
+def expanded(path: str) -> str:
+    """Shells leave the tilde in `--flag=~/name` alone."""
+    return path if os.path.lexists(path) else os.path.expanduser(path)  # noqa: PTH111
+
+
+def check_writable(folder: Path) -> None:
+    """Tries to make a file in `folder` or, where that is still to be made, in what will hold it."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(prefix=_PARTIAL, dir=existing).close()
+    except OSError as error:
+        raise UserError(f"cannot write in {existing}: {error.strerror}") from error
+
+
+def is_writable(folder: Path) -> bool:
+    """A folder that its owner made read-only counts as such for root too."""
+    try:
+        check_writable(folder)
+    except UserError:
+        return False
+    return bool(folder.stat().st_mode & 0o222)
 
 
 def is_partial(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import errno
 import hashlib
 import itertools
 import logging
@@ -20,6 +19,7 @@ from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Example, Tally, tokenize_documents
 from data_pipeline.files import write_record
+from data_pipeline.tensorflow_files import as_os_errors
 from data_pipeline.vocabulary import Vocabulary, write_counts
 
 # Raise this when the same text comes to be tokenized differently, so that cached corpora lapse.
@@ -45,7 +45,7 @@ def prepare(
     with (folder / corpus.HASHES).open("wb") as hashes, contextlib.closing(usable):
         for index, shard in itertools.groupby(enumerate(usable), lambda e: e[0] // SHARD_EXAMPLES):
             path = folder / corpus.shard_name(index)
-            with _record_writer(path) as writer:
+            with as_os_errors(), tf.io.TFRecordWriter(str(path)) as writer:
                 for _, example in shard:
                     writer.write(_serialize(example))
                     hashes.write(corpus.article_hash(example.article))
@@ -76,16 +76,6 @@ def report_unknown_rate(rate: float) -> None:
         )
     else:
         _log.info("%.1f%% of the articles' tokens are outside the vocabulary.", 100 * rate)
-
-
-@contextlib.contextmanager
-def _record_writer(path: Path) -> Iterator[tf.io.TFRecordWriter]:
-    """Reports a full disk as Python's own files do, so that the caller can name its output."""
-    try:
-        with tf.io.TFRecordWriter(str(path)) as writer:
-            yield writer
-    except tf.errors.ResourceExhaustedError as error:
-        raise OSError(errno.ENOSPC, error.message.rpartition("; ")[2]) from error
 
 
 def _usable(documents: Iterable[Document], name: str) -> Iterator[Example]:

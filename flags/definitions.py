@@ -7,6 +7,8 @@ from absl import flags
 from pgn_keras.command import DataSettings, Options
 from pgn_keras.config import Config, value_type
 
+REPEATABLE = ("summary_column", "decoded")  # Repeats are joined by commas.
+
 _DEFINERS = {
     bool: flags.DEFINE_boolean,
     int: flags.DEFINE_integer,
@@ -22,10 +24,11 @@ def define_flags() -> flags.FlagValues:
     for section, title in _SECTIONS.items():
         for field in dataclasses.fields(section):
             choices, text = field.metadata["choices"], field.metadata["help"]
-            text += f" One of: {', '.join(choices)}." if choices else ""
-            _DEFINERS[value_type(field)](  # type: ignore[operator]
-                field.name, field.default, text, flag_values=values, module_name=title
-            )
+            text += f" One of: {', '.join(filter(None, choices))}." if choices else ""
+            define, default = _DEFINERS[value_type(field)], field.default
+            if field.name in REPEATABLE:
+                define, default = flags.DEFINE_multi_string, None
+            define(field.name, default, text, flag_values=values, module_name=title)  # type: ignore[operator]
     return values
 
 

@@ -10,14 +10,17 @@ from typing import Any
 from absl import flags
 
 from data_pipeline.errors import UserError
-from flags.definitions import define_flags, help_text
+from data_pipeline.files import expanded
+from flags.definitions import REPEATABLE, define_flags, help_text
 from flags.table_files import read_table
 from pgn_keras.command import Command, DataSettings, Options, Row
-from pgn_keras.config import Config
+from pgn_keras.config import Config, over
 from pgn_keras.run_directory import is_run
 from pgn_keras.storage import ready_models
 
 PRESETS = Path(__file__).with_name("presets")
+
+_PATHS = ("output", "report", "export_dir", "log_root", "vocab_path", "tf1_checkpoint")
 
 _log = logging.getLogger(__name__)
 
@@ -52,13 +55,7 @@ def parse_command(arguments: Sequence[str]) -> Command:
 
 
 def _over_preset(settings: dict[str, Any], preset: str) -> dict[str, Any]:
-    inherited = read_preset(preset) if preset else {}
-    if settings.get("coverage") is False:
-        inherited["coverage_from_step"] = None
-    optimizer = inherited.get("optimizer", "adam")
-    if settings.get("optimizer", optimizer) != optimizer:
-        inherited.pop("lr", None)  # A rate means nothing to another optimizer.
-    return inherited | settings
+    return over(read_preset(preset) if preset else {}, settings)
 
 
 def _rows(table: str, given: dict[str, Any]) -> tuple[Row, ...]:
@@ -107,7 +104,9 @@ def _flags_and_inputs(arguments: Sequence[str]) -> tuple[dict[str, Any], list[st
         raise UserError(str(error)) from error
     except RecursionError as error:  # absl recurses once a letter to suggest a name.
         raise UserError("a flag's name is unknown and far too long") from error
-    return {name: values[name].value for name in values if values[name].present}, left_over
+    given: dict[str, Any] = {name: values[name].value for name in values if values[name].present}
+    given |= {name: ",".join(given[name]) for name in REPEATABLE if name in given}
+    return given | {name: expanded(given[name]) for name in _PATHS if name in given}, left_over
 
 
 def _unexpected(argument: str) -> UserError:

@@ -14,6 +14,7 @@ from data_pipeline.arrays import ArrayFile, DamagedFileError, write_arrays
 from data_pipeline.errors import UserError
 
 WEIGHTS = "weights/"  # The prefix of the model's arrays. The others are the optimizer's.
+NO_ARRAYS = "none/"  # A prefix that reads only the progress.
 _INDEX = "index"
 
 NamedArrays = Iterable[tuple[str, np.ndarray]]

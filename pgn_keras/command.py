@@ -1,17 +1,22 @@
 """What one invocation asks for, as opposed to what a run stores. No TensorFlow."""
 
 import dataclasses
+import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from data_pipeline.errors import UserError
-from data_pipeline.readers import ReadOptions
+from data_pipeline.files import expanded
+from data_pipeline.readers import ReadOptions, is_on_disk
+from data_pipeline.readers.formats import Format
+from data_pipeline.readers.tables import delimiter_character
 from pgn_keras.config import check_fields, setting
 
 MODES = ("prepare", "train", "eval", "decode", "score", "import", "export", "experiment")
 SYNTHETIC = "synthetic"
+PAIRS = ("article", "summary")  # What training and evaluation need of their data.
 
 _REQUIRED = {
     "prepare": ("output",),
@@ -44,7 +49,9 @@ class Options:
         "", "eval, decode, export: a ready model (news) or a run's folder, which is only read."
     )
     vocab_path: str = setting("", "A 'word count' file to use instead of counting the data.")
-    output: str = setting("", "prepare: the folder to write. eval, decode: a JSON Lines file.")
+    output: str = setting(
+        "", "prepare: the folder to write. eval, decode: a .jsonl, .json, .csv or .txt file, or -."
+    )
     overwrite: bool = setting(False, "Replace an existing output or report.")
     checkpoint: str = setting(
         "latest", "The weights to evaluate, decode or export.", choices=("latest", "best")
@@ -87,10 +94,17 @@ class Options:
 @dataclass(frozen=True)
 class DataSettings:
     data_path: str = setting("", "A prepared folder, file, folder, glob, tfds:NAME[:SPLIT], or -.")
-    eval_data_path: str = setting("", "train: the data to validate on.")
+    eval_data_path: str = setting("", "train, eval: the data that picks the best checkpoint.")
+    summary_path: str = setting("", "The summaries' file or folder, if apart from data_path.")
+    eval_summary_path: str = setting("", "Likewise for eval_data_path.")
+    format: str = setting(
+        "", "The data's format, in place of its suffix's.", choices=("", *map(str, Format))
+    )
+    encoding: str = setting("", "The data's encoding, such as cp1251, if it is unusual.")
+    delimiter: str = setting("", "The character between a table's cells, or tab.")
     max_examples: int | None = setting(None, "Read only this many records of data_path.", low=1)
     article_column: str = setting("", "The column or key of the articles, if it is unusual.")
-    summary_column: str = setting("", "Likewise for the summaries.")
+    summary_column: str = setting("", "Likewise for the summaries. score: one or several.")
     id_column: str = setting("", "Likewise for the identifiers.")
     split: str = setting(
         "", "train, validation or test, where data_path holds several. Default: by mode."
@@ -100,18 +114,40 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.delimiter:
+            delimiter_character(self.delimiter)
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except (LookupError, ValueError) as error:
+            raise UserError(f"--encoding={self.encoding} is not a text encoding") from error
 
-    def read_options(self, split: str) -> ReadOptions:
-        names = [field.name for field in dataclasses.fields(ReadOptions)]
-        options = ReadOptions(**{name: getattr(self, name) for name in names})
-        return dataclasses.replace(options, split=split)
+    def read_options(self, usual_split: str, needs: tuple[str, ...] = PAIRS) -> ReadOptions:
+        """For `data_path`, of which a mode reads its `usual_split` unless --split names another."""
+        shared = vars(self).keys() & {field.name for field in dataclasses.fields(ReadOptions)}
+        return dataclasses.replace(
+            ReadOptions(**{name: getattr(self, name) for name in shared}),
+            split=self.split or usual_split,
+            needs=needs,
+            insists_on_split=bool(self.split) or usual_split == "train",
+        )
+
+    def for_validation(self) -> Self:
+        """The settings under which `eval_data_path` is the data."""
+        same = self.summary_path if self.eval_data_path == self.data_path else ""
+        return dataclasses.replace(
+            self,
+            data_path=self.eval_data_path,
+            summary_path=self.eval_summary_path or same,
+            split="",
+            max_examples=None,
+        )
 
     def anchored(self) -> Self:
         """The same data, named so that it is found from any working directory."""
         paths: dict[str, Any] = {
-            name: os.path.abspath(path)  # noqa: PTH100 - resolving links would rename the files.
-            for name in ("data_path", "eval_data_path", "url_lists")
-            if (path := getattr(self, name)).partition(":")[0] not in ("", "-", "tfds", SYNTHETIC)
+            name: os.path.abspath(expanded(path))  # noqa: PTH100 - links keep their names.
+            for name, path in vars(self).items()
+            if name.endswith(("_path", "url_lists")) and is_on_disk(path)
         }
         return dataclasses.replace(self, **paths)
 

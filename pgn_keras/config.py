@@ -175,9 +175,7 @@ class Config:
                     f"--{field.name}={settings[field.name]} contradicts this run, which was made "
                     f"with --{field.name}={stored}; drop the flag or choose another --exp_name"
                 )
-        if "max_enc_steps" in settings:  # It would otherwise be capped by a stored lower limit.
-            settings = {"decode_enc_steps": None, **settings}
-        return dataclasses.replace(self, **settings)
+        return type(self)(**over(vars(self), settings))
 
     @property
     def search_source_limit(self) -> int:
@@ -272,6 +270,18 @@ UNSUPPORTED = {
 }
 
 
+def over(inherited: Mapping[str, Any], explicit: Mapping[str, Any]) -> dict[str, Any]:
+    """`explicit` settings over a preset's or a run's, less those that they have made senseless."""
+    merged, optimizer = dict(inherited), inherited.get("optimizer", "adam")
+    if explicit.get("optimizer", optimizer) != optimizer:
+        merged.pop("lr", None)  # A rate means nothing to another optimizer.
+    if explicit.get("coverage") is False:
+        merged.pop("coverage_from_step", None)
+    if "max_enc_steps" in explicit:
+        merged.pop("decode_enc_steps", None)
+    return merged | dict(explicit)
+
+
 def check_fields(settings: Any) -> None:
     """Checks the type, range and choices of every `setting` of a dataclass."""
     for field in dataclasses.fields(settings):
@@ -282,7 +292,7 @@ def check_fields(settings: Any) -> None:
         if type(value) not in ((int, float) if kind is float else (kind,)):
             raise UserError(f"{flag} is not of type {kind.__name__}")
         if limits["choices"] and value not in limits["choices"]:
-            raise UserError(f"{flag} is not one of {', '.join(limits['choices'])}")
+            raise UserError(f"{flag} is not one of {', '.join(filter(None, limits['choices']))}")
         if limits["low"] is not None:
             low, high = limits["low"], limits["high"] or 2**31 - 1
             if not low <= value <= high:

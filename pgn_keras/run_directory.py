@@ -2,12 +2,10 @@
 
 import contextlib
 import dataclasses
-import fcntl
 import hashlib
 import json
 import logging
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +21,19 @@ from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.checkpoints import Checkpoint, NamedArrays, Progress, read_progress, write_checkpoint
 from pgn_keras.command import DataSettings
 from pgn_keras.config import Config
+from pgn_keras.storage import locks
 
 FORMAT_VERSION = 1
+RUN_CONTENTS = (
+    "run.json",
+    "vocab",
+    "corpus.npz",
+    "assets",
+    "checkpoints",
+    "best",
+    "prepared",
+    "tensorboard",
+)
 
 _RECORD, _LOCK, _UNFINISHED = "run.json", "trainer.lock", "unfinished"
 _RECORD_FIELDS = {"config": dict, "data": dict, "vocab_digest": str, "model_digest": str}
@@ -153,8 +162,7 @@ class Run:
         Losses on different data cannot be compared: there the offer wins only if it `rules`.
         Nor can those with and without coverage, where the newer phase wins.
         """
-        with (self.folder / "best.lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locks.in_turn(self.folder / "best.lock"):
             with contextlib.suppress(FileNotFoundError, DamagedFileError):
                 best = read_progress(self._best)
                 if best.loss_data != progress.loss_data:
@@ -174,20 +182,14 @@ class Run:
 
 @contextlib.contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Holds the run's lock, which the system releases however the process ends.
-
-    If the block fails before there is a run, what it made is removed again.
-    """
+    """Holds the run's lock. If the block fails before there is a run, what it made is removed."""
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     if not created and not is_run(folder) and not (folder / _UNFINISHED).exists():
         ours = (_LOCK, "prepared")
         if any(path.name not in ours and not files.is_partial(path) for path in folder.iterdir()):
             raise UserError(f"{folder} holds files but no run; choose another --exp_name")
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / _LOCK).open("a") as lock:
-        # A follower's glance at the lock holds it for an instant.
-        if not any(_try_lock(lock, fcntl.LOCK_EX, wait) for wait in (0, 0.1, 0.3)):
-            raise UserError(f"another process is training {folder}")
+    with locks.exclusive(folder / _LOCK, f"another process is training {folder}"):
         for name in ("checkpoints", "prepared"):
             files.remove_partials(folder / name)
         try:
@@ -207,27 +209,12 @@ def sole_experimenter(folder: Path) -> Iterator[None]:
     if folder.exists() and not path.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} holds files but no experiment; choose another --exp_name")
     folder.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as lock:
-        if not _try_lock(lock, fcntl.LOCK_EX):
-            raise UserError(f"another process is running the experiment in {folder}")
+    with locks.exclusive(path, f"another process is running the experiment in {folder}"):
         yield
 
 
 def is_being_trained(folder: Path) -> bool:
-    try:
-        with (folder / _LOCK).open() as lock:
-            return not _try_lock(lock, fcntl.LOCK_SH)
-    except FileNotFoundError:
-        return False
-
-
-def _try_lock(file: Any, kind: int, wait: float = 0) -> bool:
-    time.sleep(wait)
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    return locks.is_held(folder / _LOCK)
 
 
 def _model_digest(settings: Mapping[str, Any], assets: Mapping[str, str]) -> str:

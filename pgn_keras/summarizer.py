@@ -11,7 +11,7 @@ from pgn_keras.runtime import start_tensorflow
 from pgn_keras.storage import ready_models
 
 if TYPE_CHECKING:
-    from pgn_keras.decoding.text_summarizer import TextSummarizer
+    from pgn_keras.decoding.recycling import Lease
 
 
 class Summarizer:
@@ -22,8 +22,8 @@ class Summarizer:
     >>> summarizer.summarize(["The first article.", "The second."])[0].summary
     """
 
-    def __init__(self, graph: "TextSummarizer") -> None:
-        self._graph = graph
+    def __init__(self, lease: "Lease") -> None:
+        self._lease = lease
 
     @classmethod
     def pretrained(
@@ -53,13 +53,11 @@ class Summarizer:
             raise ValueError(f'checkpoint must be "latest" or "best", not {checkpoint!r}')
         start_tensorflow()
         from pgn_keras.checkpoints import WEIGHTS
-        from pgn_keras.decoding.text_summarizer import TextSummarizer
-        from pgn_keras.loading import load_for_decoding
+        from pgn_keras.decoding.recycling import Lease
         from pgn_keras.run_directory import Run
 
         run = Run.open(Path(run_dir), settings)
-        loaded = load_for_decoding(run, run.load_checkpoint(checkpoint, WEIGHTS), settings)
-        return cls(TextSummarizer(loaded.model, loaded.config))
+        return cls(Lease(run, run.load_checkpoint(checkpoint, WEIGHTS), settings))
 
     @overload
     def summarize(self, texts: Sequence[str]) -> list[Summary]: ...  # type: ignore[overload-overlap]
@@ -88,5 +86,9 @@ class Summarizer:
                 raise too_large(f"text {index}")
             return Document(str(index), text, None, f"text {index}")
 
-        documents = itertools.starmap(document, enumerate(texts))
-        return (result.summary for result in decode_documents(self._graph, documents))
+        def summaries(lease: "Lease") -> Iterator[Summary]:  # It may outlive this summarizer.
+            documents = itertools.starmap(document, enumerate(texts))
+            for result in decode_documents(lease.graph, documents):
+                yield result.summary
+
+        return summaries(self._lease)

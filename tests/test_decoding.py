@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -14,6 +15,8 @@ import pytest
 import tensorflow as tf
 
 from data_pipeline import synthetic
+from data_pipeline.batching import Batch
+from data_pipeline.codec import Role
 from data_pipeline.corpus import Corpus
 from data_pipeline.documents import Document
 from pgn_keras import Summarizer, UserError
@@ -21,6 +24,7 @@ from pgn_keras.decoding.explanation import Explainer
 from pgn_keras.decoding.export import export
 from pgn_keras.decoding.results import decode_documents
 from pgn_keras.decoding.text_summarizer import TextSummarizer
+from pgn_keras.run_directory import Run
 from tests import small_models
 from tests.commands import STORED, STORED_RUN, contents, latest, read_lines, write_lines
 
@@ -119,6 +123,8 @@ def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
         assert line["summary"] == (record["summary"] or "").replace("\n", " ")
     assert "no text: 1 (in.jsonl:2)" in outcome.err and "tokens (--max_enc_steps): 1" in outcome.err
     (folder,) = trained.glob("decode_*")
+    added = {path.name for path in trained.iterdir()} - {path.name for path in STORED_RUN.iterdir()}
+    assert added == {folder.name}
     assert sorted(path.name for path in (folder / "decoded").iterdir()) == [
         f"00000{n}_decoded.txt" for n in (0, 2, 3)
     ]
@@ -133,7 +139,7 @@ def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
             == 9
         )
     assert "<script>alert" not in Path("report.html").read_text()
-    shown = json.loads((trained / "attn_vis_data.json").read_text())
+    shown = json.loads(Path("attn_vis_data.json").read_text())
     assert (
         shown["article_lst"][np.argmax(shown["attn_dists"][0])].lower() == shown["decoded_lst"][0]
     )
@@ -205,7 +211,9 @@ assert not {{"pgn_keras", "data_pipeline", "tensorflow_text"}} & set(sys.modules
 def test_every_architecture_is_exported_and_explained(settings, request, tmp_path):
     if settings.get("model") == "presumm":
         settings = {**settings, "bert": request.getfixturevalue("tiny_bert")}
-    config, model, _ = small_models.build(min_dec_steps=3, decode_batch_size=2, **settings)
+    config, model, _ = small_models.build(
+        min_dec_steps=3, decode_batch_size=2, attend_first=False, **settings
+    )
     graph, texts = TextSummarizer(model, config), ["The Zed cat sat on the mat. " * 9, ""]
     results = list(decode_documents(graph, [Document("a", text, None, "") for text in texts]))
     signatures = tf.saved_model.load(str(export(model, config, tmp_path))).signatures
@@ -213,10 +221,45 @@ def test_every_architecture_is_exported_and_explained(settings, request, tmp_pat
         summaries = signatures[name](article=tf.constant(texts))["summary"].numpy()
         assert [s.decode() for s in summaries] == [result.summary.summary for result in results]
 
+    searched = results[0].searched
     entry = Explainer(model, small_models.VOCABULARY, small_models.idf_tables()).entry(results[0])
     assert (
         entry.article_words[:2] == ["The", "Zed"]
         and len(entry.article_words + entry.unread_words) == 72
     )
     assert entry.attention.shape == (len(entry.summary_words), len(entry.article_words))
-    assert entry.summary_words and (entry.attention.sum(1) <= 1.001).all()
+    # Word by word, it is the attention of teacher forcing on the same summary.
+    source, written = (
+        tf.constant(ids[None]) for ids in (searched.source_ids, searched.summary_ids)
+    )
+    batch = Batch(source, tf.size(source)[None], written, tf.size(written)[None])
+    forced = model(batch).alignment.attention[0].numpy()
+    read, wrote = (model.codec.roles(ids[0]).numpy() for ids in (source, written))
+    first = slice(*np.flatnonzero(np.append(wrote, Role.WORD)[1:] == Role.WORD)[:1] + 1)
+    expected = np.add.reduceat(
+        forced[first].mean(0) * (read != Role.MARKER), np.flatnonzero(read == Role.WORD)
+    )
+    np.testing.assert_allclose(entry.attention[0], expected, atol=1e-5)
+
+
+def test_the_saved_model_refuses_a_call_over_its_limits(summarizer):
+    serve = summarizer._lease.graph.serve
+    for articles in (["x" * 6_000_000] * 2, [""] * 4097):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="4,096 articles or 10 MB"):
+            serve(tf.constant(articles))
+
+
+def test_a_dropped_summarizer_is_reused_with_the_new_weights(trained, monkeypatch, eager):
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    articles, run = [EXPECTED[0]["article"]], Run.open(trained)
+    stream = Summarizer.load(trained, beam_size=2).stream(articles)
+    graph = stream.gi_frame.f_locals["lease"].graph
+    checkpoint = run.load_checkpoint()
+    run.save_checkpoint(checkpoint.progress, ((n, 0 * a) for n, a in checkpoint.arrays.items()))
+    beside = Summarizer.load(trained, beam_size=2)
+    assert [result.summary for result in stream] == [EXPECTED[0]["summary"]]
+    later = Summarizer.load(trained, beam_size=2)
+    assert later._lease.graph is graph is not beside._lease.graph
+    assert later.summarize(articles) == beside.summarize(articles)
+    assert later.summarize(articles)[0].summary != EXPECTED[0]["summary"]
+    assert os.environ["KERAS_BACKEND"] == "jax"

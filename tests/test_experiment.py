@@ -2,7 +2,9 @@
 
 import csv
 import functools
+import multiprocessing
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -101,7 +103,9 @@ def test_a_failed_call_is_reported_and_those_under_way_are_ended_on_closing(tmp_
     endings = call_each(calls, 2)
     assert next(endings) == (tmp_path / "fails", 1)
     assert "absent" in (tmp_path / "fails").read_text().splitlines()[-1]
+    (lasting,) = multiprocessing.active_children()
     endings.close()
+    assert lasting.exitcode in (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
 def test_a_table_is_run_resumed_and_kept_from_mixing_settings(cli):

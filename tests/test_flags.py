@@ -106,7 +106,7 @@ def test_presumms_two_schedules_are_the_papers(step):
         (["--pretrained=news", "--exp_name=a", "a.txt"], "drop one"),
         (["--sentences=0", "a.txt"], "--sentences"),
         (["--mode=train", "--style=extractive"], "--salience"),
-        (["--mode=train", "--data_path=x", "--salience", "--model=leafnats"], "--salience"),
+        (["--mode=train", "--data_path=synthetic", "--salience", "--model=leafnats"], "--salience"),
     ],
 )
 def test_a_mistake_gets_one_line(cli, flags, named):

@@ -6,11 +6,13 @@ import hashlib
 import io
 import json
 import os
+import re
 import struct
 import subprocess
 import sys
 import tarfile
 
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -24,6 +26,7 @@ from data_pipeline.readers.streams import MAX_RECORD_BYTES
 from data_pipeline.readers.text import read_lines
 
 PAIRS = [("Zoë said “no”; then, she left.\nIt cost €5.", "Zoë left."), ('A "b" c.', "B.")]
+RECORDS = [{"article": article, "summary": summary} for article, summary in PAIRS]
 STORY = "First line.\n\nSecond line\n\n@highlight\n\nOne\n\n@highlight\n\nTwo"
 
 
@@ -84,6 +87,12 @@ def as_tar(members):
     return file.getvalue()
 
 
+def saved_by_pandas(method, rows=PAIRS, **arguments):
+    file = io.BytesIO()
+    getattr(pandas.DataFrame(rows, columns=["article", "summary"]), method)(file, **arguments)
+    return file.getvalue()
+
+
 def story_name(url):
     return hashlib.sha1(url.encode()).hexdigest() + ".story"
 
@@ -119,12 +128,34 @@ def test_a_late_first_accent(tmp_path, encoding):
         ("ok\nПривет мир".encode("cp1251"), 2),
         ("ok\nit’s ".encode() + b"\xff", 2),
         ("ok\n".encode("utf-16-le"), 1),
-        ("ok\nmore".encode("utf-16")[:-1], 1),
+        ("ok\nmore".encode("utf-16")[:-1], 2),
+        ("Zoë\nit’s a café".encode()[:-1] + b" now", 2),
+        (b"ok\nit\xe2\x80s", 2),
+        (b"ok\ncaf\xc3, then", 2),
+        ("ok\n市长开通了新桥。".encode("gbk"), 2),
     ],
 )
 def test_text_that_would_be_garbled_is_refused(tmp_path, contents, line):
-    with pytest.raises(UserError, match=rf"a\.txt:{line}: .*Save the file as UTF-8"):
+    with pytest.raises(UserError, match=rf"a\.txt:{line}: .*Save the file as UTF-8.*--encoding"):
         read(write(tmp_path, "a.txt", contents))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["it’s “so”", "Zoë’s café", "Мэр открыл", "市长开通了", "שלום עולם", "مرحبا بكم", "ok 😀 é"],
+)
+def test_utf8_that_lacks_any_byte_of_a_character_is_refused(tmp_path, text):
+    whole = f"{text} and\n".encode()
+    for cut in (index for index, byte in enumerate(whole) if byte > 127):
+        with pytest.raises(UserError, match=r"a\.txt:1: the file has a damaged"):
+            read(write(tmp_path, "a.txt", whole[:cut] + whole[cut + 1 :]))
+
+
+@pytest.mark.parametrize(
+    "text", ["café", "CAFÉ’S £", "„Gruß“ aß", "« l’été\xa0» à…”", "SÃO ação", "Þórður", "£5 – 20°C"]
+)
+def test_windows_1252_is_read(tmp_path, text):
+    assert pairs(write(tmp_path, "a.txt", f"{text} ok".encode("cp1252"))) == [(f"{text} ok", None)]
 
 
 # Tables and JSON Lines
@@ -145,6 +176,18 @@ SAVED_FORMS = {
     "lines.json": as_jsonl(PAIRS),
     "train.dataset": gzip.compress(as_jsonl(PAIRS).encode()),
     "table.parquet": as_parquet(PAIRS),
+    "unpacked.jsonl.gz": as_jsonl(PAIRS),
+    "table.csv.xz": saved_by_pandas("to_csv", compression="xz"),
+    "marks.csv": as_csv(PAIRS[:1]).encode("utf-8-sig") + as_csv(PAIRS[1:]).encode("utf-8-sig"),
+    "array.json": json.dumps(RECORDS, indent=2),
+    "array.txt": json.dumps(RECORDS, indent=2),
+    "keyed.json.gz": gzip.compress(json.dumps({"by": [{"a": 1}], "articles": RECORDS}).encode()),
+    "sheet.xlsx": saved_by_pandas("to_excel", startrow=2, startcol=1),
+    "table.feather": saved_by_pandas("to_feather"),
+    **{
+        f"{orient}.json": saved_by_pandas("to_json", orient=orient)
+        for orient in ("columns", "records", "index", "split", "table")
+    },
 }
 
 
@@ -212,14 +255,14 @@ def test_options_name_columns(tmp_path):
         ("a.jsonl", '{"text": "a"}\n{"text": "b', r"a\.jsonl:2: Unterminated"),
         ("a.jsonl", '{"text": {"a": 1}}', r"a\.jsonl:1: 'text' must be text"),
         ("a.jsonl", "[" * 100_000, r"a\.jsonl:1: .*nesting"),
-        ("a.json", '[{"text": "a"}]', "one whole object a line"),
+        ("a.jsonl", '[{"text": "a"}]', "one whole object a line.*--format=json"),
         ("a.csv", "x,y\n1,2\n", r"a\.csv:1: no column .*'x', 'y'.*--article_column"),
         ("a.csv", "text,text\n1,2\n", "two columns"),
         ("a.csv", "text,summary\na,b\nc,d,e\n", r"a\.csv:3: the row has 3 fields"),
         ("a.csv", 'text,summary\n"a,b\nc,d\n', r"a\.csv:2: a quoted field"),
         ("a.txt", "s<sec>a\nno mark", r"a\.txt:2: the line lacks"),
         ("a.parquet", "PAR1", "not readable Parquet"),
-        ("a.xlsx", "PK", "save it as CSV"),
+        ("a.xls", "PK", "save it as CSV"),
         ("a.jsonl.gz", gzip.compress(as_jsonl(PAIRS).encode())[:-9], "cut short"),
         ("a.tar", as_tar({"a.bin": ""}), "holds no .story files"),
         ("a.tar", as_tar({"a.story": "a", "b.story": "b"})[:1024], "not a whole tar archive"),
@@ -383,14 +426,33 @@ def sound_files():
         "a.jsonl": as_jsonl(PAIRS).encode(),
         "a.txt": b"<s> a </s><sec>b\n<s> c </s><sec>d\n",
         "a.parquet": as_parquet(PAIRS),
+        "a.json": b'{"data": [%b]}' % as_jsonl(PAIRS).strip().replace("\n", ",").encode(),
+        "a.arrow": saved_by_pandas("to_feather"),
+        "a.xlsx": saved_by_pandas("to_excel"),
     }
 
 
 @pytest.mark.parametrize(
-    "name", ["bin", "story", "tar", "tgz", "csv", "tsv", "jsonl", "txt", "parquet"]
+    "name",
+    [
+        "bin",
+        "story",
+        "tar",
+        "tgz",
+        "csv",
+        "tsv",
+        "jsonl",
+        "txt",
+        "parquet",
+        "json",
+        "arrow",
+        "xlsx",
+    ],
 )
 def test_damage_raises_nothing_but_a_one_line_user_error(scratch, name):
     sound = sound_files()[f"a.{name}"]
+    whole = pairs(write(scratch, f"a.{name}", sound))
+    refusals = []
     edit = st.tuples(st.integers(0, len(sound)), st.integers(0, 8), st.binary(max_size=8))
 
     @settings(max_examples=60)
@@ -402,12 +464,16 @@ def test_damage_raises_nothing_but_a_one_line_user_error(scratch, name):
         try:
             documents = read(write(scratch, f"a.{name}", damaged))
         except UserError as error:
-            assert len(str(error).splitlines()) == 1
+            refusals.append(str(error))
         else:
-            for document in documents:
-                f"{document.id}{document.article}{document.summary}".encode()
+            texts = [text for d in documents for text in (d.id, d.article, d.summary or "")]
+            assert not re.search("[\ud800-\udfff]", "".join(texts))
+            if name == "tgz":  # Its checksum covers all of its text.
+                assert [(d.article, d.summary) for d in documents] == whole
 
     check()
+    assert whole and refusals
+    assert all(len(line.splitlines()) == 1 and f"a.{name}" in line for line in refusals)
 
 
 @pytest.mark.parametrize("size", [2**40, -1024])

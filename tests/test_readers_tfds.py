@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from data_pipeline.errors import UserError
-from data_pipeline.readers import fingerprint
+from data_pipeline.readers import ReadOptions, fingerprint
+from data_pipeline.readers.tfds import _builder, _columns
 from tests.test_readers import STORY, as_tar, pairs, read, story_name, write
 
 
@@ -84,6 +85,30 @@ def test_newsroom(manual, tmp_path, monkeypatch):
     features.write_text(json.dumps({"pythonClassName": "named_by_data.Feature", "text": {}}))
     assert pairs("tfds:newsroom:validation") == expected
     assert "named_by_data" not in sys.modules
+
+
+def test_a_builder_says_which_columns_to_take(manual, monkeypatch):
+    import tensorflow_datasets as tfds
+
+    def download(*_, **__):
+        raise AssertionError("would download")
+
+    monkeypatch.setattr(tfds.core.DatasetBuilder, "download_and_prepare", download)
+    for name, columns in {
+        "reddit": ("content", "summary"),
+        "reddit_tifu/short": ("documents", "title"),
+        "scientific_papers/pubmed": ("article", "abstract"),
+    }.items():
+        assert _columns(_builder(name), name, ReadOptions())[:2] == columns
+    assert _builder("scientific_papers/pubmed").builder_config.name == "pubmed"
+    for name, options, message in [
+        ("reddit", {"summary_column": "gist"}, "no column 'gist'"),
+        ("mnist", {}, "'image' is not text"),
+        ("scientific_papers/other", {}, "pubmed"),
+        ("reddit", {}, "would download"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            read(f"tfds:{name}", **options)
 
 
 @pytest.mark.parametrize("name", ["no_such_corpus", "newsroom/data_dir=x", "../x", ""])

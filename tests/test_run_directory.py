@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import json
+import os
 import shutil
 
 import numpy as np
@@ -101,9 +102,16 @@ def test_a_newer_format_a_changed_vocabulary_or_other_sizes_are_refused(cli, tra
 
 
 def test_loading_runs_no_pickled_code(tmp_path):
-    np.savez(tmp_path / "a.npz", index=np.array([print], object))
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    np.savez(tmp_path / "a.npz", index=np.array([MakesAFolder()], object))
     with pytest.raises(UserError, match="damaged"):
         Checkpoint.read(tmp_path / "a.npz")
+    assert not (tmp_path / "ran").exists()
+    np.load(tmp_path / "a.npz", allow_pickle=True)["index"]
+    assert (tmp_path / "ran").exists()
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from data_pipeline.errors import UserError
 from data_pipeline.readers import read_documents
+from data_pipeline.writers import record_file
 from pgn_keras.evaluation.pairing import paired_positions
 from pgn_keras.evaluation.rouge import score_summary
 from pgn_keras.evaluation.statistics import lead_three
@@ -162,14 +163,16 @@ def test_later_systems_are_tested_against_the_first(capsys):
         (CORPUS, OUTPUT[:2], "reference has the id 'c', but decoded does not"),
         (CORPUS[:2], OUTPUT, "decoded has the id 'c', but reference does not"),
         (CORPUS, OUTPUT + OUTPUT[:1], "decoded repeats the id 'a'"),
-        (CORPUS, [OUTPUT[0], ["list"]], "decoded:2: not JSON Lines"),
-        (CORPUS, [{"loss": 1.0}], "decoded:1: the record has no `summary`"),
+        (CORPUS, [OUTPUT[0], ["list"]], "decoded:2: this is not a JSON object"),
+        (CORPUS, [{"loss": 1.0}], r"decoded: no column for the summary \(found 'loss'"),
         (CORPUS, [{"summary": {}}], "decoded:1: 'summary' must be text"),
         (CORPUS, [], "decoded has no summaries"),
-        (CORPUS, {}, "decoded has no files such as 000000_decoded.txt"),
-        (CORPUS, None, "Cannot read decoded"),
+        (CORPUS, {}, "decoded holds no file"),
+        (CORPUS, None, "No file or folder matches 'decoded'"),
         (None, OUTPUT, "reference"),
-        (without("Highlights", CORPUS), OUTPUT, "reference has no references"),
+        (without("Highlights", CORPUS), OUTPUT, "found 'id', 'text'.*--summary_column"),
+        ([{"summary": None}], OUTPUT, "reference has no references"),
+        ([{"summary": "a " * 5001}], OUTPUT, "reference:1: .* 5,000 words"),
     ],
 )
 def test_mistakes_get_one_line_and_no_table(capsys, reference, decoded, message):
@@ -182,6 +185,54 @@ def test_mistakes_get_one_line_and_no_table(capsys, reference, decoded, message)
         score("reference", ["decoded"])
     assert "\n" not in str(error.value)
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "<s> a cat sat </s> <s> dogs ran </s>",
+        "<t> a cat sat </t> <t> dogs ran </t>",
+        "a cat sat<q>dogs ran",
+        "<pad> a cat sat<n>dogs ran</s>",
+        "a cat sat [X_SEP] dogs ran",
+    ],
+)
+def test_sentence_markers_are_breaks_and_not_words(scored, marked):
+    plain = json_lines("plain.jsonl", [{"summary": ["a cat sat", "dogs ran"]}])
+    Path("marked.txt").write_text(marked)
+    for other in ("marked.txt", folder("marked", "decoded", {0: marked})):
+        assert scored(plain, other) == scored(other, plain) == [100, 100, 100]
+
+
+def test_line_files_pair_by_line(scored):
+    Path("test.source").write_text("x\ny\nz\n")
+    Path("test.target").write_text("a b\nc d\ne f\n")
+    Path("test.hypo").write_text("a b\n\ne f\n")
+    for reference in ("test.source", "test.target"):
+        assert scored(reference, "test.hypo") == [66.67] * 3
+
+
+@pytest.mark.parametrize(
+    ("header", "flags"),
+    [
+        ("summary,summary", []),
+        ("one,two", ["--summary_column=one,two"]),
+        ("one,two", ["--summary_column=one", "--summary_column=two"]),
+    ],
+)
+def test_the_best_of_several_references_counts(cli, header, flags):
+    Path("references.csv").write_text(f"id,{header}\n-1,a b,x y\n2,x y,c d\n3,,e f\n")
+    with record_file("out.csv", ["id", "summary"]) as write:
+        for pair in (("3", "e f"), ("-1", "a b"), ("2", "c d")):
+            write(dict(zip(("id", "summary"), pair, strict=True)))
+    table = cli("--mode=score", "--reference=references.csv", "--decoded=out.csv", *flags).out
+    assert table.count("100.00") == 9 and "3 examples" in table
+
+
+def test_the_named_column_is_the_reference(cli):
+    Path("a.csv").write_text("title,summary\na b,a c\n")
+    flags = ["--mode=score", "--reference=a.csv", "--decoded=a.csv", "--summary_column=title"]
+    assert cli(*flags).out.split()[5] == "50.00"
 
 
 def test_neither_scoring_nor_the_report_imports_tensorflow(pytestconfig):

@@ -110,7 +110,8 @@ def test_the_reconstructor_and_the_optimizer_can_change_on_resuming(train, cli):
         "--recon"
         in cli("--mode=eval", "--data_path=train.jsonl", "--recon=sequence", fails=True).error
     )
-    assert "recon_loss" in train("--max_steps=2", "--recon=sequence", "--optimizer=adagrad").err
+    flags = ["--mode=train", "--max_steps=2", "--recon=sequence", "--optimizer=adagrad"]
+    assert "recon_loss" in cli(*flags).err and Run.open(RUN).config.learning_rate == 0.15
     assert "adagrad/accumulator/reconstructor.readout/bias" in latest(RUN).arrays
 
 
@@ -192,13 +193,13 @@ def test_validation_keeps_the_best_stops_early_and_reports_overlap(train, cli):
         2,
     )
 
-    assert "other data" in cli("--mode=eval", "--data_path=train.jsonl").err
+    assert "other data" in cli("--mode=eval", "--eval_data_path=train.jsonl").err
     cli("--mode=train", "--restore_best_model")
     assert_same_checkpoint(latest(RUN), Run.open(RUN).load_checkpoint("best"))
     assert latest(RUN).progress.step == 2
 
 
-def test_eval_writes_a_line_for_each_record_in_order_and_keeps_the_best(train, cli):
+def test_eval_writes_a_line_for_each_record_in_order(train, cli):
     train("--max_steps=1", "--coverage", "--recon=embedding")
     records = read_lines("train.jsonl")
     write_lines("all.jsonl", [records[0], {"article": "", "summary": "x"}, *records[1:]])
@@ -209,7 +210,53 @@ def test_eval_writes_a_line_for_each_record_in_order_and_keeps_the_best(train, c
     assert [line["loss"] is None for line in lines] == [index == 1 for index in range(11)]
     for name in ("loss", "coverage_loss", "recon_loss"):
         assert lines[-1][name] == pytest.approx(alone[name], abs=1e-5)
-    assert Run.open(RUN).load_checkpoint("best").progress.step == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "picks"),
+    [
+        ("--data_path=test.jsonl", False),
+        ("--data_path=mine.jsonl", False),
+        ("--data_path=test.jsonl --split=validation", False),
+        ("--data_path=synthetic:test", False),
+        ("--data_path=val_*", True),
+        ("--data_path=mine.jsonl --split=validation", True),
+        ("--eval_data_path=mine.jsonl", True),
+        ("", True),
+    ],
+)
+def test_only_validation_data_picks_the_best_checkpoint(cli, trained, eager, flags, picks):
+    for name in ("test", "mine", "val_0"):
+        write_pairs(f"{name}.jsonl", 2)
+    cli("--mode=eval", "--max_examples=2", *flags.split())
+    assert (trained / "best").exists() == picks
+
+
+def test_new_data_for_a_finished_run_is_refused_and_a_users_files_stay(train, cli):
+    (RUN / "prepared").mkdir(parents=True)
+    mine = write_pairs(RUN / "prepared" / "mine.jsonl", 5, 50)
+    train(f"--data_path={mine}", "--max_steps=1")
+    before, prepared = contents(RUN), set((RUN / "prepared").iterdir())
+    error = cli("--mode=train", "--data_path=train.jsonl", fails=True).error
+    assert "--exp_name" in error and "--max_steps above 1" in error
+    assert (contents(RUN), set((RUN / "prepared").iterdir())) == (before, prepared)
+    train("--max_steps=2")
+    assert len(read_lines(mine)) == 5 and len(Run.open(RUN).corpus.article_hashes) == 15
+
+
+def test_a_run_remembers_its_columns(train, cli):
+    pairs = read_lines("train.jsonl")[:2]
+    for name in ("a.jsonl", "b.jsonl"):
+        write_lines(name, ({"abstract": p["article"], "text": p["summary"]} for p in pairs))
+    train(
+        "--data_path=a.jsonl", "--article_column=abstract", "--summary_column=text", "--max_steps=1"
+    )
+    Path("c.txt").write_text("the cat")
+    for mode in ("eval", "decode"):
+        for name in ("b.jsonl", "train.jsonl"):
+            flags = [f"--mode={mode}", f"--data_path={name}", "--max_examples=2"]
+            assert "2 of the 2 evaluated articles are also in" in cli(*flags).err
+    cli("--exp_name=default", "c.txt")
 
 
 def test_a_non_finite_gradient_is_skipped_and_a_streak_stops_the_run(train, monkeypatch):

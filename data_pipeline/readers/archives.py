@@ -4,45 +4,38 @@ import io
 import tarfile
 from collections.abc import Container, Iterator
 from pathlib import PurePosixPath
-from typing import IO, cast
+from typing import Any, Self, cast
 
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.readers.stories import read_article
-from data_pipeline.readers.streams import MAX_RECORD_BYTES, one_line, too_large
-from data_pipeline.readers.text import split_lines
+from data_pipeline.readers.streams import MAX_RECORD_BYTES, one_line, seekable, too_large
+from data_pipeline.readers.text import decode, numbered
 
 
-class _ForwardReader:
-    """Keeps `tarfile`, which trusts the sizes in headers, from looping or allocating at will."""
+class _CheckedHeader(tarfile.TarInfo):
+    """By itself, `tarfile` takes a broken or missing header for the end of the archive."""
 
-    def __init__(self, stream: io.BufferedReader) -> None:
-        self._stream = stream
-        self.tell = stream.tell
-        self.last_read = b""
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= MAX_RECORD_BYTES:
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            header = super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise
+        except tarfile.HeaderError as error:
+            raise tarfile.ReadError("a header is broken or missing") from error
+        if header.size < 0:
             raise tarfile.ReadError("a header gives a false size")
-        self.last_read = self._stream.read(size)
-        return self.last_read
-
-    def seek(self, position: int) -> int:
-        if position < self.tell():
-            raise tarfile.ReadError("a header gives a false size")
-        return self._stream.seek(position)
-
-    def seekable(self) -> bool:
-        return True
+        return header
 
 
 def read_archive(
-    stream: io.BufferedReader, path: str, wanted: Container[str] | None
+    stream: io.BufferedReader, path: str, wanted: Container[str] | None, encoding: str
 ) -> Iterator[Document]:
     """The stories whose names are `wanted` (None: all), in the archive's order."""
-    reader, has_stories = _ForwardReader(stream), False
+    file, has_stories = stream if stream.seekable() else seekable(stream), False
     try:
-        with tarfile.open(fileobj=cast(IO[bytes], reader), mode="r:") as archive:
+        with tarfile.open(fileobj=file, mode="r:", tarinfo=_CheckedHeader) as archive:
             while member := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]  # Or it keeps every header.
                 name = PurePosixPath(one_line(member.name))
@@ -53,11 +46,10 @@ def read_archive(
                     location = f"{path}/{name}"
                     if member.size > MAX_RECORD_BYTES:
                         raise too_large(f"{location}:1")
-                    contents = cast(io.BufferedReader, archive.extractfile(member))
-                    yield read_article(split_lines(contents, location), name.stem, location, True)
-        # `tarfile` takes a broken or missing header for the end of the archive.
-        if reader.last_read != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("a header is broken or missing")
+                    contents = cast(io.BufferedReader, archive.extractfile(member)).read()
+                    story: Any = io.BufferedReader(io.BytesIO(contents), len(contents) + 1)
+                    lines = numbered(decode(story, location, encoding), location)
+                    yield read_article(lines, name.stem, location, True)
     except (tarfile.TarError, ValueError, OverflowError, IndexError, RecursionError) as error:
         raise UserError(f"{path} is not a whole tar archive: {one_line(error)}.") from error
     while stream.read(1 << 20):  # The compressor's checksum is at the very end.

@@ -1,16 +1,16 @@
-"""Named fields to Documents, for JSON Lines, tables and TensorFlow Datasets alike."""
+"""Named fields to Documents, for JSON, tables and TensorFlow Datasets alike."""
 
-import math
-import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import count, takewhile
+from typing import Any, NamedTuple
 
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
+from data_pipeline.readers.cells import as_text, scalar_text, without_sentence_marks
 from data_pipeline.readers.options import ReadOptions
 from data_pipeline.readers.streams import MAX_RECORD_BYTES, too_large
-from data_pipeline.readers.text import ASCII_WHITESPACE
 
 # Where several are present, the first wins.
 USUAL_NAMES = {
@@ -18,8 +18,17 @@ USUAL_NAMES = {
     "summary": ("summary", "highlights", "abstract", "summaries"),
     "id": ("id",),
 }
+_EQUALS = {"body", "content"}  # In Reddit's dumps, one of these ends in the summary.
+_NAMES_SHOWN = 30
 
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+class MissingColumnError(UserError):
+    def __init__(self, location: str, role: str, wanted: str, names: Iterable[str]) -> None:
+        found = ", ".join(repr(name[:40]) for name in list(names)[:_NAMES_SHOWN]) or "none"
+        super().__init__(
+            f"{location}: no column {repr(wanted) if wanted else f'for the {role}'} "
+            f"(found {found}). Name one with --{role}_column."
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,67 +44,115 @@ class Origin:
     name: str
 
 
-def match_columns(names: Iterable[str], options: ReadOptions) -> dict[str, str]:
-    """Maps those of `article`, `summary` and `id` that are present to their column's name."""
-    names, chosen = list(names), _chosen(options)
-    folded = {_fold(name): name for name in reversed(names)}
-    taken = {_fold(name) for name in chosen.values()}
-    columns = {}
-    for role, usual in USUAL_NAMES.items():
-        wanted = [_fold(chosen[role])] if role in chosen else [n for n in usual if n not in taken]
-        if found := [folded[name] for name in wanted if name in folded]:
-            columns[role] = chosen[role] if role in chosen and chosen[role] in names else found[0]
-    return columns
+class Columns(NamedTuple):
+    """The name of the column that plays each role. The last two are only for scoring."""
+
+    article: str | None = None
+    summary: str | None = None
+    id: str | None = None
+    tokens: str | None = None
+    other_summaries: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self[:-1], *self.other_summaries))))
 
 
-def require_columns(names: Sequence[str], options: ReadOptions, location: str) -> dict[str, str]:
-    """Like `match_columns`, but the article and every column that the user named must be there."""
-    columns, chosen = match_columns(names, options), _chosen(options)
-    for role in ("article", *chosen):
-        if role not in columns:
-            wanted = repr(chosen[role]) if role in chosen else f"for the {role}"
-            found = ", ".join(repr(name[:30]) for name in names[:15]) or "none"
-            raise UserError(
-                f"{location}: no column {wanted} (found {found}). Name one with --{role}_column."
-            )
-    for name in columns.values():
-        if names.count(name) > 1:
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def distinct(header: Iterable[str]) -> list[str]:
+    """Names a repeated column as pandas does: `summary`, `summary.1`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for name in header:
+        names.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return names
+
+
+def match_columns(names: Iterable[str], options: ReadOptions) -> Columns:
+    """As many of the roles as these names can fill."""
+    names = list(names)
+    folded = {fold(name): name for name in reversed(names)}
+
+    def find(name: str) -> str | None:
+        return name if name in names else folded.get(fold(name))
+
+    chosen = {role: [name] for role, name in options.likely_columns if find(name)}
+    chosen |= _named_by_user(folded, options)
+    taken = {fold(name) for wanted in chosen.values() for name in wanted}
+
+    def first(role: str) -> str | None:
+        usual = [name for name in USUAL_NAMES[role] if name not in taken]
+        return next(filter(None, map(find, chosen[role][:1] if role in chosen else usual)), None)
+
+    summary = first("summary")
+    if not options.is_for_scoring:
+        return Columns(first("article"), summary, first("id"))
+    listed = map(find, chosen.get("summary", [])[1:])
+    repeated = takewhile(bool, (find(f"{summary}.{number}") for number in count(1)))
+    others = tuple(filter(None, (*listed, *repeated)))
+    return Columns(None, summary, first("id"), find("tokens"), others)
+
+
+def require_columns(header: Sequence[str], options: ReadOptions, location: str) -> Columns:
+    """Like `match_columns`, but what is needed or was named must be there, and in one place."""
+    names = distinct(header)
+    columns, folded = match_columns(names, options), set(map(fold, names))
+    named = _named_by_user(folded, options)
+    for role, wanted in named.items():
+        if missing := [name for name in wanted if fold(name) not in folded]:
+            raise MissingColumnError(location, role, missing[0], header)
+    for role in options.needs:
+        if getattr(columns, role) is None:
+            raise MissingColumnError(location, role, "", header)
+    if len(named.get("summary", ())) > 1 and not options.is_for_scoring:
+        raise UserError("Only --mode=score takes several summary columns. Name one.")
+    for name in columns.names:
+        if header.count(name) > 1 and not (options.is_for_scoring and name == columns.summary):
             raise UserError(f"{location}: two columns are named {name!r}. Rename one.")
+    was_chosen = "article" in named.keys() | dict(options.likely_columns)
+    rivals = _EQUALS & folded - {fold(columns.summary or "")}
+    if not was_chosen and fold(columns.article or "") in _EQUALS and len(rivals) > 1:
+        raise UserError(
+            f"{location}: the article could be 'body' or 'content'. Choose with --article_column."
+        )
     return columns
 
 
 def make_document(
-    record: Mapping[str, Any], columns: Mapping[str, str], origin: Origin, number: int
+    record: Mapping[str, Any], columns: Columns, origin: Origin, number: int
 ) -> Document:
     location = f"{origin.path}:{number}"
-    article = _text(record, columns["article"], location)
-    summary = _text(record, columns["summary"], location) if "summary" in columns else None
+
+    def text(column: str) -> str:
+        if (found := as_text(record.get(column))) is None:
+            raise UserError(f"{location}: {column!r} must be text, a list of sentences, or null.")
+        return found
+
+    article = text(columns.article) if columns.article else ""
+    summary = without_sentence_marks(text(columns.summary)) if columns.summary else None
     if len(article.encode()) + len((summary or "").encode()) > MAX_RECORD_BYTES:
         raise too_large(location)
-    identifier = _scalar(record.get(columns["id"])) if "id" in columns else ""
-    return Document(identifier or f"{origin.name}:{number}", article, summary, location)
+    tokens = record.get(columns.tokens) if columns.tokens else None
+    return Document(
+        (columns.id and scalar_text(record.get(columns.id))) or f"{origin.name}:{number}",
+        article,
+        summary,
+        location,
+        other_summaries=tuple(without_sentence_marks(text(c)) for c in columns.other_summaries),
+        summary_tokens=without_sentence_marks(tokens) if isinstance(tokens, str) else None,
+    )
 
 
-def _chosen(options: ReadOptions) -> dict[str, str]:
-    names = (options.article_column, options.summary_column, options.id_column)
-    return {role: name for role, name in zip(USUAL_NAMES, names, strict=True) if name}
-
-
-def _fold(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _text(record: Mapping[str, Any], column: str, location: str) -> str:
-    value = record.get(column)
-    sentences = value if isinstance(value, list) else [value]
-    if any(isinstance(sentence, list | dict | tuple | bool) for sentence in sentences):
-        raise UserError(f"{location}: {column!r} must be text, a list of sentences, or null.")
-    return "\n".join(filter(None, map(_scalar, sentences)))
-
-
-def _scalar(value: object) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):  # NaN is pandas' null.
-        return ""
-    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    # JSON can spell half of an emoji, which no encoder would accept later.
-    return _LONE_SURROGATE.sub("\ufffd", text).strip(ASCII_WHITESPACE)
+def _named_by_user(folded: Iterable[str], options: ReadOptions) -> dict[str, list[str]]:
+    """Commas part the summary columns, unless one column has that whole name."""
+    summary = options.summary_column
+    named = {
+        "article": [options.article_column],
+        "summary": [summary] if fold(summary) in folded else summary.split(","),
+        "id": [options.id_column],
+    }
+    return {role: names for role, names in named.items() if names[0]}

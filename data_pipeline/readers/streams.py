@@ -1,32 +1,18 @@
 """Files as byte streams: decompression, the size limit, and failures in the user's terms."""
 
-import bz2
-import gzip
 import io
-import lzma
-import re
-import zlib
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
+
+from xopen import xopen
 
 from data_pipeline.errors import UserError
 
 MAX_RECORD_BYTES = 10_000_000
-COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
-
-# Whole signatures, since a `.bin` file starts with a length that may look like part of one.
-_DECOMPRESSORS: dict[bytes, Any] = {
-    rb"\x1f\x8b\x08": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-}
-_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)", re.IGNORECASE)
-_DOWNLOADS = {
-    "cnn_stories.tgz": "https://cs.nyu.edu/~kcho/DMQA/",
-    "dailymail_stories.tgz": "https://cs.nyu.edu/~kcho/DMQA/",
-}
 
 
 def too_large(location: str) -> UserError:
@@ -39,38 +25,39 @@ def one_line(text: object) -> str:
 
 
 @contextmanager
-def decompressed(stream: io.BufferedReader, name: str) -> Iterator[io.BufferedReader]:
-    """The stream's contents. A failure to read them, however late, becomes a UserError."""
-    try:
-        for signature, decompress in _DECOMPRESSORS.items():
-            if re.match(signature, stream.peek(10)):
-                with decompress(stream) as contents:
-                    yield contents
-                return
-        yield stream
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise UserError(f"{name} is damaged or cut short: {one_line(error)}") from error
+def open_bytes(path: Path | None) -> Iterator[io.BufferedReader]:
+    """A file or, for None, standard input. Either may be compressed.
 
-
-@contextmanager
-def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
-    """Opens a file that may be compressed."""
-    with open_raw(path) as file, decompressed(file, one_line(path)) as stream:
-        yield stream
+    `peek` shows as much as a record may hold. A failure to read, however late, is a UserError.
+    """
+    with ExitStack() as stack:
+        if path is None:
+            file = io.BufferedReader(cast(Any, sys.stdin.buffer).raw, MAX_RECORD_BYTES)
+            stack.callback(file.detach)
+        else:
+            file = stack.enter_context(open_raw(path))
+        try:
+            # A `.bin` file starts with a length, which can look like gzip's signature.
+            contents: Any = file if path and path.suffix == ".bin" else xopen(file, "rb", threads=0)
+            if contents is not file:
+                contents = stack.enter_context(io.BufferedReader(contents, MAX_RECORD_BYTES))
+            yield contents
+        except UserError:
+            raise
+        except Exception as error:  # Each decompressor and parser has errors of its own.
+            name = one_line(path or "stdin")
+            raise UserError(f"{name} is damaged or cut short: {one_line(error)}") from error
 
 
 def open_raw(path: Path) -> io.BufferedReader:
+    """The file has no name, so that `xopen` goes by its contents: browsers unpack `.gz` files."""
     try:
-        return cast(io.BufferedReader, path.open("rb"))
+        return io.BufferedReader(io.FileIO(os.open(path, os.O_RDONLY)), MAX_RECORD_BYTES)
     except OSError as error:
         raise UserError(f"Cannot read {one_line(path)}: {error.strerror}.") from error
 
 
-def refuse_web_page(stream: io.BufferedReader, path: Path) -> None:
-    """A failed download often leaves the server's error page under the expected name."""
-    if _WEB_PAGE.match(stream.peek(512)):
-        raise UserError(
-            f"{one_line(path)} is a web page, so its download failed. Fetch {one_line(path.name)} "
-            f"by hand from {_DOWNLOADS.get(path.name, 'its source')} and put it in "
-            f"{one_line(path.absolute().parent)}."
-        )
+def seekable(stream: io.BufferedReader) -> io.BufferedIOBase:
+    """For formats that are read from their end. A pipe or a compressed file is loaded whole."""
+    is_plain_file = isinstance(stream.raw, io.FileIO) and stream.seekable()
+    return stream if is_plain_file else io.BytesIO(stream.read())

@@ -1,12 +1,12 @@
 """The tokenized corpora of two earlier summarizers: See's `.bin` files and LeafNATS's lines."""
 
 import io
-import re
 from collections.abc import Iterator
 from itertools import count
 
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
+from data_pipeline.readers.cells import without_sentence_marks
 from data_pipeline.readers.columns import Origin
 from data_pipeline.readers.streams import MAX_RECORD_BYTES
 from data_pipeline.readers.text import ASCII_WHITESPACE, Lines
@@ -14,7 +14,6 @@ from data_pipeline.readers.text import ASCII_WHITESPACE, Lines
 LEAFNATS_SEPARATOR = "<sec>"
 
 _LENGTH_BYTES = 8
-_SENTENCE_MARK = re.compile("</?s>")
 
 
 def read_bin(stream: io.BufferedReader, origin: Origin) -> Iterator[Document]:
@@ -46,7 +45,7 @@ def read_bin(stream: io.BufferedReader, origin: Origin) -> Iterator[Document]:
             raise UserError(f"{location}: the record is not a tf.train.Example of text.") from error
         if "article" not in texts:
             raise UserError(f"{location}: the record has no `article` feature.")
-        summary = _sentence_lines(texts["abstract"]) if "abstract" in texts else None
+        summary = without_sentence_marks(texts["abstract"]) if "abstract" in texts else None
         yield Document(f"{origin.name}:{number}", texts["article"], summary, location, True)
 
 
@@ -62,10 +61,5 @@ def read_leafnats(lines: Lines, origin: Origin) -> Iterator[Document]:
         fields = line.split(LEAFNATS_SEPARATOR, field_count - 1)
         if len(fields) < max(field_count, 2):
             raise UserError(f"{location}: the line lacks a {LEAFNATS_SEPARATOR} between fields.")
-        article, summary = fields[-1].strip(ASCII_WHITESPACE), _sentence_lines(fields[-2])
+        article, summary = fields[-1].strip(ASCII_WHITESPACE), without_sentence_marks(fields[-2])
         yield Document(f"{origin.name}:{number}", article, summary, location, True)
-
-
-def _sentence_lines(marked: str) -> str:
-    sentences = (part.strip(ASCII_WHITESPACE) for part in _SENTENCE_MARK.split(marked))
-    return "\n".join(filter(None, sentences))

@@ -11,7 +11,7 @@ from data_pipeline.detokenization import unescape
 from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import UNK_ID, Vocabulary
 from pgn_keras.decoding.results import Result, decode_documents
-from pgn_keras.decoding.scoring import rouge_of
+from pgn_keras.decoding.scoring import can_be_scored, rouge_of
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.evaluation.report import ReportEntry
 from pgn_keras.layers.recurrence import shaped_like
@@ -36,14 +36,18 @@ class Explainer:
             (written,) = decode_documents(self._abstractive, [result.document])
         searched = written.searched
         assert searched is not None
-        source = self._by_word(result.source_ids)[:, searched.positions]
-        summary, read = self._by_word(searched.summary_ids), len(source)
+        source_words, summary_words = map(self._words_of, (result.source_ids, searched.summary_ids))
+        read, wrote = (int(words.max(initial=-1)) + 1 for words in (source_words, summary_words))
         looked = {"attention": np.zeros((len(searched.summary_ids), len(searched.source_ids)))}
         if len(searched.summary_ids):
             replayed = self._replay(searched.source_ids, searched.hints, searched.summary_ids)
             looked = {name: values.numpy() for name, values in replayed.items()}
-        mean = summary / summary.sum(1, keepdims=True)  # A word's pieces are averaged.
-        by_word = {k: mean @ v if k == "p_gen" else mean @ v @ source.T for k, v in looked.items()}
+        pieces = _sums(np.ones(len(summary_words)), summary_words, wrote)
+        by_word = {}
+        for name, values in looked.items():
+            if name != "p_gen":
+                values = _sums(values.T, source_words[searched.positions], read).T
+            by_word[name] = (_sums(values, summary_words, wrote).T / pieces).T  # Their mean.
 
         article = _plain(result.article_spellings)
         ids = [
@@ -61,7 +65,7 @@ class Explainer:
             p_gen=by_word.get("p_gen"),
             source_idf=None if self._idf is None else self._idf.source[ids],
             reference=result.document.summary or None,
-            rouge=rouge_of(result) if result.reference else None,
+            rouge=rouge_of(result) if can_be_scored(result) else None,
         )
 
     @functools.cached_property
@@ -69,12 +73,12 @@ class Explainer:
         config = dataclasses.replace(self._model.config, style="abstractive")
         return TextSummarizer(self._model, config)
 
-    def _by_word(self, ids: np.ndarray) -> np.ndarray:
-        """[words, ids]: 1 where an id is part of a word."""
+    def _words_of(self, ids: np.ndarray) -> np.ndarray:
+        """For each id, the index of the word that it is part of, or -1."""
         roles = self._model.codec.roles(tf.constant(ids, tf.int32)).numpy()
         in_word = roles != Role.MARKER
         begins = (roles == Role.WORD) | (in_word & (np.cumsum(in_word) == 1))
-        return ((np.cumsum(begins) - 1 == np.arange(begins.sum())[:, None]) & in_word).astype(float)
+        return np.where(in_word, np.cumsum(begins) - 1, -1)
 
     def _alignments(
         self, source_ids: tf.Tensor, hints: tf.Tensor, summary_ids: tf.Tensor
@@ -105,6 +109,11 @@ class Explainer:
         }
         *_, rows = tf.while_loop(lambda time, *_: time < tf.size(tokens), body, (0, state, rows))
         return {name: array.stack() for name, array in rows.items()}
+
+
+def _sums(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """[N, ...], [N] -> [count, ...]. Rows of group -1 are left out."""
+    return tf.math.unsorted_segment_sum(rows.astype(float), groups, count).numpy()
 
 
 def _plain(words: np.ndarray) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from data_pipeline.files import atomic_directory
+from data_pipeline.tensorflow_files import as_os_errors
 from pgn_keras.config import STYLES, Config
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.models.interface import SummarizationModel
@@ -28,6 +29,6 @@ def export(model: SummarizationModel, config: Config, export_dir: Path) -> Path:
     # A tf.Module does not find the variables of a Keras model, and a SavedModel needs them.
     root.weights, root.codec = [variable.value for variable in model.weights], model.codec
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    with atomic_directory(destination) as folder:
+    with atomic_directory(destination) as folder, as_os_errors():
         tf.saved_model.save(root, str(folder), signatures, options)
     return destination

@@ -8,16 +8,23 @@ import numpy as np
 from data_pipeline.sentences import split_sentences
 from data_pipeline.vocabulary import split_words
 from pgn_keras.decoding.results import Result
-from pgn_keras.evaluation.rouge import Rouge, score_summary
+from pgn_keras.evaluation.rouge import MOST_WORDS, Rouge, is_scorable, score_summary
 from pgn_keras.evaluation.statistics import lead_three, novel_ngram_counts, repeated_ngram_counts
 from pgn_keras.evaluation.table import format_table
 
 _ORDERS = (1, 2, 3, 4)
+_LONGEST_LEAD = 2 * MOST_WORDS  # In characters. An article may have no full stop at all.
 
 
 def sentence_lines(result: Result) -> str:
     """The summary's tokens, a sentence a line, as ROUGE-L and the original's files want them."""
     return "\n".join(map(" ".join, split_sentences(split_words(result.summary.tokens))))
+
+
+def can_be_scored(result: Result) -> bool:
+    return bool(result.reference) and all(
+        map(is_scorable, (result.reference, sentence_lines(result)))
+    )
 
 
 def rouge_of(result: Result) -> Rouge:
@@ -39,7 +46,8 @@ class Scoreboard:
         article = [word.decode() for word in result.article_words]
         words = split_words(result.summary.tokens)
         self._scores["model"].extend(rouge_of(result))
-        self._scores["lead-3"].extend(score_summary(result.reference, lead_three(article)))
+        lead = lead_three(article)[:_LONGEST_LEAD]
+        self._scores["lead-3"].extend(score_summary(result.reference, lead))
         counts: dict[int | str, tuple[int, int]] = {
             n: novel_ngram_counts(article, words, n) for n in _ORDERS
         }

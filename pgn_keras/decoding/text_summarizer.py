@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from data_pipeline.codec import Role
+from data_pipeline.readers.streams import MAX_RECORD_BYTES
 from data_pipeline.tokenization import as_utf8, tokenize
 from pgn_keras.config import Config
 from pgn_keras.decoding.abstraction import Abstractor, Searched
@@ -12,6 +13,8 @@ from pgn_keras.decoding.excerpts import Written
 from pgn_keras.decoding.extraction import extract
 from pgn_keras.decoding.reading import Reader
 from pgn_keras.models.interface import SummarizationModel
+
+MOST_SERVED_TEXTS = 4096
 
 
 class Decoded(NamedTuple):
@@ -42,6 +45,13 @@ class TextSummarizer(tf.Module):
         self.serve = tf.function(self._serve, [texts], autograph=False)
 
     def _serve(self, article: tf.Tensor) -> dict[str, tf.Tensor]:
+        sizes = tf.cast(tf.strings.length(article), tf.int64)
+        fits = (tf.size(article) <= MOST_SERVED_TEXTS) & (tf.reduce_sum(sizes) <= MAX_RECORD_BYTES)
+        limits = f"{MOST_SERVED_TEXTS:,} articles or {MAX_RECORD_BYTES / 1e6:g} MB in all"
+        with tf.control_dependencies(
+            [tf.Assert(fits, [f"The call is over the limit of {limits}."])]
+        ):
+            article = tf.identity(article)
         decoded = self.decode(article, tf.zeros_like(article, tf.bool))
         searched = decoded.searched
         return decoded.written._asdict() | {

@@ -1,13 +1,20 @@
 """ROUGE-1, -2 and -L through `rouge-score`, stemmed so as to agree with the published tables."""
 
 import functools
+import itertools
 import unicodedata
+from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
 
 import regex
 from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
+
+from data_pipeline.errors import UserError
+
+# ROUGE-L takes time in proportion to the product of the two texts' words, and of their sentences.
+MOST_WORDS, MOST_SENTENCES = 5_000, 1_000
 
 # The stock tokenizer keeps only a-z and 0-9, which scores every other script 0.
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
@@ -23,10 +30,31 @@ class Rouge(NamedTuple):
     rougeL: float
 
 
-def score_summary(reference: str, summary: str) -> Rouge:
-    """Both texts hold a sentence a line. A text without words scores 0."""
-    scores = _SCORER.score(reference, summary)
+def score_summary(reference: str | Sequence[str], summary: str) -> Rouge:
+    """Each text holds a sentence a line. A text without words scores 0.
+
+    Of several references, each measure takes the one that it scores best against.
+    """
+    references = [reference] if isinstance(reference, str) else reference
+    for text in (*references, summary):
+        check_length(text, "ROUGE")
+    scores = _SCORER.score_multi(references, summary)
     return Rouge(*(100.0 * scores[measure].fmeasure for measure in _SCORER.rouge_types))
+
+
+def is_scorable(text: str) -> bool:
+    if len(text) <= MOST_SENTENCES:
+        return True
+    beyond = itertools.islice(_WORD.finditer(text), MOST_WORDS, None)
+    return text.count("\n") < MOST_SENTENCES and not any(beyond)
+
+
+def check_length(text: str, location: str) -> None:
+    if not is_scorable(text):
+        raise UserError(
+            f"{location}: a summary is over the limit of {MOST_WORDS:,} words or "
+            f"{MOST_SENTENCES:,} sentences. Is it an article?"
+        )
 
 
 class _StemmingTokenizer:

@@ -1,19 +1,19 @@
-"""Reads what --mode=score compares: the original's folders, JSON Lines and corpora."""
+"""Reads what --mode=score compares: the original's folders, and any corpus of summaries."""
 
-import json
+import dataclasses
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.readers import ReadOptions, read_documents
-from data_pipeline.readers.columns import USUAL_NAMES, Origin, make_document, match_columns
-from data_pipeline.readers.formats import Format, format_of
-from data_pipeline.readers.text import read_lines
+from data_pipeline.readers.columns import MissingColumnError
+from data_pipeline.readers.formats import Format, format_of, suffix_of
+from data_pipeline.writers import from_inert_cell
+from pgn_keras.evaluation.rouge import check_length
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ class Summaries:
         tokens: The same summaries as the model's tokens, where the input has both forms.
         is_folder: The input is in the original's layout.
         has_sentence_marks: A text of one line is known to be one sentence.
+        other_texts: Like `texts`: each record's second reference, its third, and so on.
     """
 
     path: str
@@ -41,46 +42,58 @@ class Summaries:
     tokens: dict[int, str] | None = None
     is_folder: bool = False
     has_sentence_marks: bool = False
+    other_texts: list[dict[int, str]] = dataclasses.field(default_factory=list)
 
 
-def read_references(path: str) -> Summaries:
-    """From a folder in the original's layout, JSON Lines, or any corpus that has references."""
+def read_references(path: str, options: ReadOptions) -> Summaries:
     if files := _numbered_files(Path(path), "reference"):
-        return _read_folder(path, files)
-    if Path(path).is_file() and format_of(path) in (Format.JSON_LINES, Format.JSON, Format.UNKNOWN):
-        # Unlike a corpus, this need not hold articles.
-        documents = [document for document, _ in _read_json_lines(path)]
-    else:
-        documents = [replace(document, article="") for document in read_documents(path)]
-    references = _from_documents(path, documents)
-    texts = {position: text for position, text in references.texts.items() if text.strip()}
-    if not texts:
-        raise UserError(
-            f"{path} has no references: neither files such as 000000_reference.txt nor text under "
-            f"any of {', '.join(USUAL_NAMES['summary'])}."
-        )
-    if len(texts) < references.count:
-        _log.warning("Records without a reference are left out: %d.", references.count - len(texts))
-    return replace(references, texts=texts)
+        return _read_folder(path, files, options)
+    documents = _read(path, options)
+    layers: list[dict[int, str]] = []
+    for position, document in enumerate(documents):
+        for rank, text in enumerate(filter(None, (document.summary, *document.other_summaries))):
+            layers += [{}] * (rank == len(layers))
+            layers[rank][position] = text
+    if not layers:
+        raise UserError(f"{path} has no references.")
+    if missing := len(documents) - len(layers[0]):
+        _log.warning("Records without a reference are left out: %d.", missing)
+    return replace(_summaries(path, documents), texts=layers[0], other_texts=layers[1:])
 
 
-def read_system(path: str) -> Summaries:
-    """From a folder in the original's layout, or JSON Lines."""
+def read_system(path: str, reference_path: str, options: ReadOptions) -> Summaries:
+    """`options` describe the references. They hold here only where this file is no clearer."""
+    if suffix_of(path) != suffix_of(reference_path) and format_of(path) not in (None, Format.TEXT):
+        options = replace(options, format="", encoding="", delimiter="")
     if files := _numbered_files(Path(path), "decoded"):
-        return _read_folder(path, files)
-    if Path(path).is_dir():
-        raise UserError(f"{path} has no files such as 000000_decoded.txt.")
-    documents, tokens = [], {}
-    for position, (document, its_tokens) in enumerate(_read_json_lines(path)):
-        if document.summary is None:
-            raise UserError(f"{document.location}: the record has no `summary`.")
-        documents.append(document)
-        if isinstance(its_tokens, str):
-            tokens[position] = its_tokens
+        return _read_folder(path, files, options)
+    own = replace(options, summary_column="", id_column="", summary_path="", url_lists="")
+    own = replace(own, likely_columns=(("id", options.id_column),) if options.id_column else ())
+    try:
+        documents = _read(path, own)
+    except MissingColumnError:
+        if not options.summary_column:
+            raise
+        documents = _read(path, replace(own, summary_column=options.summary_column))
     if not documents:
         raise UserError(f"{path} has no summaries.")
-    system = _from_documents(path, documents)
-    return replace(system, tokens=tokens) if len(tokens) == len(documents) else system
+    if any(document.other_summaries for document in documents):
+        raise UserError(f"{path} has several summary columns, but a system has one.")
+    if empty := sum(not document.summary for document in documents):
+        _log.warning("Summaries in %s that are empty: %d.", path, empty)
+    system = _summaries(path, documents)
+    if any(document.summary_tokens is None for document in documents):
+        return system
+    return replace(system, tokens={n: d.summary_tokens or "" for n, d in enumerate(documents)})
+
+
+def _read(path: str, options: ReadOptions) -> list[Document]:
+    documents = []
+    for document in read_documents(path, options):
+        for text in (document.summary, document.summary_tokens, *document.other_summaries):
+            check_length(text or "", document.location)
+        documents.append(replace(document, article=""))
+    return documents
 
 
 def _numbered_files(folder: Path, kind: str) -> dict[int, Path]:
@@ -96,38 +109,20 @@ def _numbered_files(folder: Path, kind: str) -> dict[int, Path]:
     return by_kind.get(kind) or next(iter(by_kind.values()), {})
 
 
-def _read_folder(path: str, files: dict[int, Path]) -> Summaries:
-    texts = {
-        number: "\n".join(line for _, line in read_lines(file)).strip()
-        for number, file in sorted(files.items())
-    }
+def _read_folder(path: str, files: dict[int, Path], options: ReadOptions) -> Summaries:
+    whole = ReadOptions(format=Format.TEXT, encoding=options.encoding, needs=options.needs)
+    texts = {n: _read(str(file), whole)[0].summary or "" for n, file in sorted(files.items())}
     marked = any("\n" in text for text in texts.values())
     return Summaries(path, texts, max(texts) + 1, is_folder=True, has_sentence_marks=marked)
 
 
-def _read_json_lines(path: str) -> Iterator[tuple[Document, Any]]:
-    """Each record without its article, and its `tokens`, if any."""
-    origin = Origin(path, Path(path).name)
-    for number, line in read_lines(Path(path)):
-        if not (line := line.lstrip("\ufeff").strip()):
-            continue
-        try:
-            record = json.loads(line, strict=False)
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            raise UserError(f"{path}:{number}: not JSON Lines, which has one whole object a line.")
-        columns = match_columns(record, ReadOptions()) | {"article": ""}
-        yield make_document(record, columns, origin, number), record.get("tokens")
-
-
-def _from_documents(path: str, documents: Sequence[Document]) -> Summaries:
+def _summaries(path: str, documents: Sequence[Document]) -> Summaries:
     # An id made from the position, such as `test.csv:3`, says no more than the order does.
     has_ids = not all(":" in d.id and d.location.endswith(d.id) for d in documents)
     return Summaries(
         path,
         {position: document.summary or "" for position, document in enumerate(documents)},
         len(documents),
-        ids=[document.id for document in documents] if has_ids else None,
+        ids=[from_inert_cell(document.id) for document in documents] if has_ids else None,
         has_sentence_marks=all(document.tokenized for document in documents),
     )

@@ -42,9 +42,9 @@ _INSIDE_WORD = regex.compile(
 
 
 def comparable_texts(references: Summaries, systems: Sequence[Summaries]) -> list[dict[int, str]]:
-    """The references' texts, then each system's, in one form and with a sentence a line."""
+    """The references' texts and other texts, then each system's: one form, a sentence a line."""
     use_tokens = _is_tokenized(references.texts)
-    forms = [(references, references.texts)]
+    forms = [(references, texts) for texts in (references.texts, *references.other_texts)]
     forms += [(s, s.tokens if use_tokens and s.tokens else s.texts) for s in systems]
     results = [texts if source.has_sentence_marks else _split(texts) for source, texts in forms]
     tokenized = [_is_tokenized(texts) for _, texts in forms]

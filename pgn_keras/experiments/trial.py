@@ -9,6 +9,7 @@ import numpy as np
 
 from data_pipeline.corpus import Corpus
 from data_pipeline.errors import UserError
+from data_pipeline.writers import record_file
 from pgn_keras.checkpoints import WEIGHTS
 from pgn_keras.command import Command
 from pgn_keras.config import Config
@@ -18,7 +19,6 @@ from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.experiments.measures import Measures, measure
 from pgn_keras.loading import load_for_decoding
 from pgn_keras.modes import train
-from pgn_keras.modes.held_out import json_lines
 from pgn_keras.run_directory import Run, is_run
 
 
@@ -66,7 +66,7 @@ class Trial(NamedTuple):
             records.append({n: getattr(result.summary, n) for n in ("id", "summary", "tokens")})
             references.append(result.reference)
             summaries.append(sentence_lines(result))
-        with json_lines(str(self.scores_path)) as write:
+        with record_file(str(self.scores_path), ()) as write:
             for record, measures in zip(records, measure(references, summaries), strict=True):
                 write(record | measures._asdict())
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from data_pipeline.errors import UserError
 from pgn_keras import heap, runtime
-from pgn_keras.command import Command
+from pgn_keras.command import Command, DataSettings
+from pgn_keras.modes.destinations import check_destinations
 
 _MODULES = {
     "prepare": "prepare",
@@ -25,8 +26,12 @@ def run(command: Command) -> None:
     if options.mode == "score":
         from pgn_keras.modes.score import score
 
-        score(options.reference, options.decoded.split(","))
+        data = DataSettings(**command.data)
+        score(
+            options.reference, options.decoded.split(","), data.read_options("test", ("summary",))
+        )
         return
+    check_destinations(command)
     with tensorflow():
         importlib.import_module(f"{__name__}.{_MODULES[options.mode]}").run(command)
 
@@ -39,8 +44,11 @@ def tensorflow() -> Iterator[None]:
     gc.freeze()  # What has been imported stays, so later collections need not look at it.
     import tensorflow as tf
 
+    from data_pipeline.tensorflow_files import as_os_errors
+
     try:
-        yield
+        with as_os_errors():
+            yield
     except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
-        # TensorFlow's words for a full disk, too little memory, and a folder that is not ours.
+        # TensorFlow's words for too little memory, and a folder that is not ours.
         raise UserError(error.message[:400]) from error

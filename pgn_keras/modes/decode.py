@@ -8,29 +8,36 @@ import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 from tqdm import tqdm
 
 from data_pipeline import files
 from data_pipeline.errors import UserError
+from data_pipeline.examples import Tally
+from data_pipeline.writers import beside, record_file, text_file
 from pgn_keras.checkpoints import WEIGHTS, Checkpoint
-from pgn_keras.command import SYNTHETIC, Command
+from pgn_keras.command import SYNTHETIC, Command, Options
 from pgn_keras.decoding.explanation import Explainer
 from pgn_keras.decoding.results import Result, decode_documents
-from pgn_keras.decoding.scoring import Scoreboard, sentence_lines
+from pgn_keras.decoding.scoring import Scoreboard, can_be_scored, sentence_lines
+from pgn_keras.decoding.summary import Summary
 from pgn_keras.decoding.tallies import Tallies
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.evaluation.report import ReportEntry, attention_visualizer_data, render_report
+from pgn_keras.evaluation.rouge import MOST_WORDS
 from pgn_keras.loading import load_for_decoding
 from pgn_keras.modes import held_out
+from pgn_keras.modes.destinations import visualizer_path
 from pgn_keras.run_directory import Run
+
+_FIELDS = [field.name for field in dataclasses.fields(Summary)]
 
 _log = logging.getLogger(__name__)
 
 
 def run(command: Command) -> None:
     options = command.options
-    held_out.refuse_overwriting(options, options.output, options.report)
     stored = held_out.open_run(command)
     for checkpoint in held_out.checkpoints(stored, options, WEIGHTS):
         _decode(command, stored, checkpoint)
@@ -38,25 +45,27 @@ def run(command: Command) -> None:
 
 def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
     options, sources = command.options, held_out.data_paths(command, stored)
-    documents = held_out.documents(command, stored, "test")
+    documents = held_out.documents(command, stored)
     config, model, _ = load_for_decoding(stored, checkpoint, command.settings)
     results = decode_documents(TextSummarizer(model, config), documents)
     explainer = Explainer(model, stored.vocabulary, stored.idf)
     entries: list[ReportEntry] = []
     tallies = Tallies(config, model.codec)
-    in_run = None if options.pretrained else _free_folder(stored, checkpoint.progress.step)
+    may_write = not options.pretrained and files.is_writable(stored.folder)
+    in_run = _free_folder(stored, checkpoint.progress.step) if may_write else None
+    screen = beside(options.output, options.report)
     # Summaries on a terminal are progress enough, and a bar would be mixed into them.
     quiet = not options.output and sys.stdout.isatty()
 
     with contextlib.ExitStack() as stack:
-        write = stack.enter_context(held_out.json_lines(options.output))
+        write = stack.enter_context(record_file(options.output, _FIELDS))
         scored = _ScoredOutputs(stored, in_run, stack)
         for index, result in enumerate(
             tqdm(results, unit=" articles", leave=False, disable=quiet or None)
         ):
             write(dataclasses.asdict(result.summary))
             if not options.output:
-                _show(result, with_article=sources == (SYNTHETIC,))
+                _show(result, with_article=sources == (SYNTHETIC,), screen=screen)
             tallies.add(result)
             has_text = len(result.article_words) > 0
             if options.report and has_text and len(entries) < options.report_examples:
@@ -65,25 +74,32 @@ def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
                 scored.add(index, result)
         if not tallies.count:
             raise UserError(f"{', '.join(sources)} holds no record")
-        scored.finish()
+        scored.finish(screen)
     # Someone who only names files wants their summaries, and not the model's statistics.
     tallies.report(with_statistics=not command.inputs or bool(options.output))
     if options.report:
-        files.write_text(Path(options.report), render_report(entries))
-        _log.info("Wrote %s.", options.report)
-    if entries and in_run:
-        # The original's viewer shows one example, from a file of this name in the run.
-        path = stored.folder / "attn_vis_data.json"
-        files.write_text(path, json.dumps(attention_visualizer_data(entries[0])))
-        _log.info("Wrote %s.", path)
+        _write_report(entries, options)
 
 
-def _show(result: Result, with_article: bool) -> None:
+def _write_report(entries: list[ReportEntry], options: Options) -> None:
+    with text_file(options.report) as file:
+        file.write(render_report(entries))
+    _log.info("Wrote %s.", options.report)
+    if not entries or (path := visualizer_path(options)) is None:
+        return
+    if path.exists() and not options.overwrite:
+        _log.info("%s is from an earlier report; --overwrite would replace it.", path)
+        return
+    files.write_text(path, json.dumps(attention_visualizer_data(entries[0])))
+    _log.info("Wrote %s.", path)
+
+
+def _show(result: Result, with_article: bool, screen: TextIO) -> None:
     line = result.summary.summary.replace("\n", " ")
     if with_article:
-        print(f"Article: {result.document.article}\nSummary: {line}\n")
+        print(f"Article: {result.document.article}\nSummary: {line}\n", file=screen)
     else:
-        print(line, flush=True)
+        print(line, file=screen, flush=True)
 
 
 class _ScoredOutputs:
@@ -91,10 +107,13 @@ class _ScoredOutputs:
 
     def __init__(self, stored: Run, destination: Path | None, stack: contextlib.ExitStack) -> None:
         self._stack, self._scoreboard, self._overlap = stack, Scoreboard(), held_out.Overlap(stored)
-        self._destination = destination
+        self._destination, self._too_long = destination, Tally()
         self._folder: Path | None = None  # Made when the first reference is met.
 
     def add(self, index: int, result: Result) -> None:
+        if not can_be_scored(result):
+            self._too_long.add(result.document)
+            return
         if self._destination and not self._folder:
             self._folder = self._stack.enter_context(
                 files.atomic_directory(self._destination, durable=False)
@@ -107,14 +126,15 @@ class _ScoredOutputs:
         self._scoreboard.add(result)
         self._overlap.add(b" ".join(result.article_words))
 
-    def finish(self) -> None:
+    def finish(self, screen: TextIO) -> None:
+        self._too_long.report(f"Not scored, for a summary or reference over {MOST_WORDS:,} words")
         if not self._scoreboard:
             return
         table = str(self._scoreboard)
         if self._folder:
             files.write_text(self._folder / "ROUGE_results.txt", f"{table}\n")
         self._stack.close()
-        print(table, flush=True)
+        print(table, file=screen, flush=True)
         self._overlap.report()
         if self._folder:
             _log.info("Wrote %s.", self._destination)

@@ -2,11 +2,17 @@
 
 import dataclasses
 import logging
+from pathlib import Path
 
 from tqdm import tqdm
 
+from data_pipeline.corpus import is_prepared
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Tally, tokenize_documents
+from data_pipeline.files import is_writable
+from data_pipeline.readers import named_split
+from data_pipeline.readers.splits import split_named_by
+from data_pipeline.writers import beside, record_file
 from pgn_keras.checkpoints import Checkpoint
 from pgn_keras.command import Command
 from pgn_keras.loading import load_objective
@@ -14,16 +20,21 @@ from pgn_keras.modes import held_out
 from pgn_keras.run_directory import Run
 from pgn_keras.training.evaluation import Evaluator, Means
 
+_FIELDS = ("id", "loss", "coverage_loss", "salience_loss", "edge_loss", "recon_loss", "p_gen")
+
 _log = logging.getLogger(__name__)
 
 
 def run(command: Command) -> None:
-    held_out.refuse_overwriting(command.options, command.options.output)
     stored = held_out.open_run(command)
     for checkpoint in held_out.checkpoints(stored, command.options):
         means = _evaluate(command, stored, checkpoint)
-        print(f"Step {checkpoint.progress.step}, {means.count} examples: {means}", flush=True)
-        if command.options.pretrained:
+        line = f"Step {checkpoint.progress.step}, {means.count} examples: {means}"
+        print(line, file=beside(command.options.output), flush=True)
+        if command.options.pretrained or not is_writable(stored.folder):
+            continue
+        if not _is_validation_data(command, stored):
+            _log.info("Only validation data picks the best checkpoint. --eval_data_path names it.")
             continue
         progress = dataclasses.replace(
             checkpoint.progress,
@@ -35,11 +46,27 @@ def run(command: Command) -> None:
             _log.info("This is the best checkpoint so far.")
 
 
+def _is_validation_data(command: Command, stored: Run) -> bool:
+    """Test data must not choose a checkpoint, or its score would flatter."""
+    data = held_out.data_settings(command, stored)
+    if data.eval_data_path:
+        return True
+    if data.split not in ("", "validation"):
+        return False
+    if data.anchored().data_path == stored.data.eval_data_path:
+        return True
+    if is_prepared(data.data_path):
+        named = split_named_by(Path(data.data_path).name)
+    else:
+        named = named_split(data.data_path, held_out.read_options(command, stored))
+    return (named or data.split) == "validation"
+
+
 def _evaluate(command: Command, stored: Run, checkpoint: Checkpoint) -> Means:
-    examples = tokenize_documents(held_out.documents(command, stored, "validation"))
+    examples = tokenize_documents(held_out.documents(command, stored))
     evaluator = Evaluator(load_objective(stored, checkpoint, command.settings))
     means, skipped, overlap = Means(evaluator), Tally(), held_out.Overlap(stored)
-    with held_out.json_lines(command.options.output) as write:
+    with record_file(command.options.output, _FIELDS) as write:
         for example, measures in tqdm(
             evaluator(examples), unit=" examples", leave=False, disable=None
         ):

@@ -1,6 +1,7 @@
 """--mode=experiment: train, score and compare every row of a table. It resumes where it was."""
 
 import contextlib
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,11 +25,13 @@ def run(command: Command) -> None:
     folder = options.run_folder.absolute()
     with sole_experimenter(folder):
         vocab_size = Config.create(command.rows[0].settings).vocab_size
-        prepared = PreparedData(folder / "prepared", data, vocab_size)
-        scored_on = validation = prepared.corpus(data.eval_data_path, "validation")
+        prepared = PreparedData(folder / "prepared", vocab_size)
+        scored_on = validation = prepared.corpus(data.for_validation(), "validation")
         if options.test_data_path:
-            scored_on = prepared.corpus(options.test_data_path, "test")
-        training = prepared.corpus(data.data_path, data.split or "train", data.max_examples)
+            test_path = DataSettings(data_path=options.test_data_path).anchored().data_path
+            test = dataclasses.replace(data, eval_data_path=test_path, eval_summary_path="")
+            scored_on = prepared.corpus(test.for_validation(), "test")
+        training = prepared.corpus(data, "train")
         check_overlap(scored_on, training.article_hashes())
 
         paths = {"data_path": str(training.folder), "eval_data_path": str(validation.folder)}

@@ -1,13 +1,10 @@
-"""What --mode=eval and --mode=decode share: their data, their checkpoints and their output."""
+"""What --mode=eval and --mode=decode share: their data and their checkpoints."""
 
-import contextlib
 import dataclasses
 import itertools
-import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +12,7 @@ from data_pipeline.corpus import article_hash
 from data_pipeline.documents import Document
 from data_pipeline.errors import UserError
 from data_pipeline.examples import open_documents
-from data_pipeline.files import atomic_file
+from data_pipeline.readers import ReadOptions
 from pgn_keras.checkpoints import Checkpoint
 from pgn_keras.command import SYNTHETIC, Command, DataSettings, Options
 from pgn_keras.run_directory import Run, is_being_trained, is_run
@@ -23,6 +20,7 @@ from pgn_keras.storage import ready_models
 from pgn_keras.training.inputs import report_overlap
 
 _POLL_SECONDS = 1
+_HOW_TO_READ = ("summary_path", "format", "encoding", "delimiter", "url_lists", "tokenized")
 
 
 def open_run(command: Command) -> Run:
@@ -33,8 +31,39 @@ def open_run(command: Command) -> Run:
     return Run.open(folder, command.settings, options.vocab_path)
 
 
+def data_settings(command: Command, run: Run) -> DataSettings:
+    """The given settings. The run's own data is read as the run read it."""
+    given, stored = DataSettings(**command.data), run.data
+    if command.options.mode == "eval" and given.eval_data_path:
+        if given.data_path:
+            raise UserError("--mode=eval takes --data_path or --eval_data_path, not both")
+        given = given.for_validation()
+    elif not given.data_path and not command.inputs:
+        usual = stored.eval_data_path if command.options.mode == "eval" else ""
+        usual = usual or (SYNTHETIC if stored.data_path == SYNTHETIC else "")
+        given = dataclasses.replace(given, data_path=usual)
+    path = given.anchored().data_path
+    own = stored.for_validation() if path == stored.eval_data_path else stored
+    if not path or path != own.data_path:
+        return given
+    inherited = {name: getattr(own, name) for name in _HOW_TO_READ if name not in command.data}
+    return dataclasses.replace(given, **inherited)
+
+
+def read_options(command: Command, run: Run) -> ReadOptions:
+    """Other data is likely to have the run's columns, but need not."""
+    data, is_eval = data_settings(command, run), command.options.mode == "eval"
+    options = (
+        data.read_options("validation") if is_eval else data.read_options("test", ("article",))
+    )
+    columns = {role: getattr(run.data, f"{role}_column") for role in ("article", "summary", "id")}
+    named = {getattr(data, f"{role}_column") for role in columns} | {""}
+    likely = tuple((role, name) for role, name in columns.items() if name not in named)
+    return dataclasses.replace(options, likely_columns=likely)
+
+
 def data_paths(command: Command, run: Run) -> tuple[str, ...]:
-    path = command.data.get("data_path") or (SYNTHETIC if run.data.data_path == SYNTHETIC else "")
+    path = data_settings(command, run).data_path
     if not (path or command.inputs):
         raise UserError(f"--mode={command.options.mode} needs --data_path")
     paths = command.inputs or (path,)
@@ -47,14 +76,13 @@ def data_paths(command: Command, run: Run) -> tuple[str, ...]:
     return paths
 
 
-def documents(command: Command, run: Run, split: str) -> Iterator[Document]:
-    data = DataSettings(**command.data)
-    paths, options = data_paths(command, run), data.read_options(data.split or split)
+def documents(command: Command, run: Run) -> Iterator[Document]:
+    paths, options = data_paths(command, run), read_options(command, run)
     # All are opened first, so that a missing one is refused before any work.
     streams = [open_documents(path, options) for path in paths]
     if len(paths) > 1:
         streams = list(map(_named_by_path, streams, paths))
-    return itertools.islice(itertools.chain(*streams), data.max_examples)
+    return itertools.islice(itertools.chain(*streams), command.data.get("max_examples"))
 
 
 def _named_by_path(documents: Iterator[Document], path: str) -> Iterator[Document]:
@@ -78,26 +106,6 @@ def checkpoints(run: Run, options: Options, prefix: str = "") -> Iterator[Checkp
             time.sleep(_POLL_SECONDS)
         if not follow:
             return
-
-
-def refuse_overwriting(options: Options, *paths: str | Path) -> None:
-    for path in map(Path, filter(None, paths)):
-        if path.is_dir():
-            raise UserError(f"{path} is a folder; name a file")
-        if path.is_file() and path.stat().st_size and not options.overwrite:
-            raise UserError(f"{path} exists; add --overwrite to replace it")
-
-
-@contextlib.contextmanager
-def json_lines(path: str) -> Iterator[Callable[[dict[str, Any]], object]]:
-    """A function that writes a record to `path`, or nowhere if that is empty."""
-    if not path:
-        yield lambda _: None
-        return
-    with atomic_file(Path(path)) as file:
-        yield lambda record: file.write(
-            f"{json.dumps(record, ensure_ascii=False)}\n".encode(errors="replace")
-        )
 
 
 class Overlap:

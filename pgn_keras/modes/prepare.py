@@ -18,7 +18,7 @@ def run(command: Command) -> None:
     size, output = Config.create(command.settings).vocab_size, Path(options.output)
     if not data.data_path:
         raise UserError("--mode=prepare needs --data_path")
-    replacing = output.exists() and (not output.is_dir() or any(output.iterdir()))
+    replacing = output.exists() and any(output.iterdir())
     if replacing and not (is_prepared(options.output) and Corpus.owns_everything_in(output)):
         raise UserError(
             f"--output={output} exists and holds more than prepared data; choose another"
@@ -27,7 +27,7 @@ def run(command: Command) -> None:
         raise UserError(f"--output={output} exists; add --overwrite to replace it")
 
     vocabulary = Vocabulary.read(Path(options.vocab_path)) if options.vocab_path else None
-    documents = open_documents(data.data_path, data.read_options(data.split or "train"))
+    documents = open_documents(data.data_path, data.read_options("train"))
     with files.atomic_directory(output) as folder:
         corpus = prepare(
             itertools.islice(documents, data.max_examples), folder, data.data_path, size, vocabulary

@@ -17,10 +17,13 @@ from data_pipeline.examples import Example, open_documents
 from data_pipeline.preparation import TOKENIZER_VERSION, prepare, report_unknown_rate
 from data_pipeline.readers import fingerprint
 from data_pipeline.vocabulary import Vocabulary
+from pgn_keras.checkpoints import NO_ARRAYS
 from pgn_keras.command import SYNTHETIC, Command, DataSettings
 from pgn_keras.config import Config
 from pgn_keras.models import architecture
 from pgn_keras.run_directory import CorpusFacts, Run, is_run
+
+_KEY_DIGITS = 16
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +37,17 @@ class Inputs(NamedTuple):
 
 def gather_inputs(command: Command) -> Inputs:
     """Prepares the data within the run's folder, unless it is prepared already."""
+    cache = command.options.run_folder / "prepared"
+    before = set(cache.glob("*"))
+    try:
+        return _gather(command)
+    except BaseException:
+        for path in set(_preparations(cache)) - before:  # A refused command leaves no copy.
+            files.remove(path)
+        raise
+
+
+def _gather(command: Command) -> Inputs:
     options, folder = command.options, command.options.run_folder
     stored = Run.open(folder, command.settings, options.vocab_path) if is_run(folder) else None
     config = stored.config if stored else Config.create(command.settings)
@@ -47,14 +61,18 @@ def gather_inputs(command: Command) -> Inputs:
     vocabulary = stored.vocabulary if stored else None
     if vocabulary is None and options.vocab_path:
         vocabulary = Vocabulary.read(Path(options.vocab_path), config.vocab_size)
-    cache = PreparedData(folder / "prepared", data, config.vocab_size)
-    held_out = cache.corpus(data.eval_data_path, "validation") if data.eval_data_path else None
-    corpus = cache.corpus(data.data_path, data.split or "train", data.max_examples)
+    cache = PreparedData(folder / "prepared", config.vocab_size)
+    held_out = cache.corpus(data.for_validation(), "validation") if data.eval_data_path else None
+    corpus = cache.corpus(data, "train")
 
     vocabulary = vocabulary or corpus.vocabulary(config.vocab_size)
     facts = stored.corpus if stored else None
     if facts is None or facts.digest != corpus.digest:
-        facts = CorpusFacts(corpus.digest, corpus.idf(vocabulary), corpus.article_hashes())
+        hashes = corpus.article_hashes()
+        if stored and facts:
+            _refuse_unused_data(stored, command)
+            hashes = np.union1d(facts.article_hashes, hashes)  # The weights have seen both.
+        facts = CorpusFacts(corpus.digest, corpus.idf(vocabulary), hashes)
     report_unknown_rate(facts.idf.unknown_rate)
     validation = []
     if held_out is not None:
@@ -65,9 +83,29 @@ def gather_inputs(command: Command) -> Inputs:
 
 
 def drop_unused_preparations(inputs: Inputs) -> None:
-    for path in (inputs.run.folder / "prepared").glob("*"):
-        if path.resolve() not in inputs.in_use:
+    named = [
+        Path(path).resolve() for path in vars(inputs.run.data).values() if isinstance(path, str)
+    ]
+    for path in _preparations(inputs.run.folder / "prepared"):
+        if not any(kept.is_relative_to(path.resolve()) for kept in (*inputs.in_use, *named)):
             files.remove(path)
+
+
+def _preparations(folder: Path) -> list[Path]:
+    """Only what `PreparedData` made. Whatever else a user keeps there is theirs."""
+    ours = (path for path in folder.glob("[0-9a-f]" * _KEY_DIGITS) if not path.is_symlink())
+    return [path for path in ours if is_prepared(str(path)) and Corpus.owns_everything_in(path)]
+
+
+def _refuse_unused_data(stored: Run, command: Command) -> None:
+    """New data needs steps to be learned in, and the demo's model is of no use for it."""
+    step = stored.load_checkpoint(prefix=NO_ARRAYS).progress.step
+    is_demo = stored.data.data_path == SYNTHETIC and "max_steps" not in command.settings
+    if step >= stored.config.max_steps or is_demo:
+        raise UserError(
+            f"{stored.folder} has been trained for {step} steps on other data. For a new run, "
+            f"choose another --exp_name; to go on with this data, set --max_steps above {step}"
+        )
 
 
 def check_overlap(held_out: Corpus, trained_hashes: np.ndarray) -> None:
@@ -92,9 +130,10 @@ def _data_settings(command: Command, stored: Run | None) -> DataSettings:
     before = stored.data
     if given.get("data_path", before.data_path) != before.data_path:
         # How the old data was read says nothing about the new.
-        before = DataSettings(
-            eval_data_path="" if before.eval_data_path == SYNTHETIC else before.eval_data_path
-        )
+        kept = "" if before.eval_data_path == SYNTHETIC else before.eval_data_path
+        before = DataSettings(eval_data_path=kept, eval_summary_path=before.eval_summary_path)
+    if given.get("eval_data_path", before.eval_data_path) != before.eval_data_path:
+        before = dataclasses.replace(before, eval_summary_path="")
     data = dataclasses.replace(before, **given)
     if not data.data_path:
         raise UserError("this run has not been trained here yet, so it needs --data_path")
@@ -105,11 +144,14 @@ class PreparedData(NamedTuple):
     """Prepared corpora, each named by a digest of all that went into it."""
 
     folder: Path
-    data: DataSettings
     vocab_size: int
 
-    def corpus(self, data_path: str, split: str, limit: int | None = None) -> Corpus:
-        options = self.data.read_options(split)
+    def corpus(self, data: DataSettings, usual_split: str) -> Corpus:
+        data_path, limit, options = (
+            data.data_path,
+            data.max_examples,
+            data.read_options(usual_split),
+        )
         if is_prepared(data_path):
             corpus = Corpus.open(Path(data_path))
             if limit is None:
@@ -118,11 +160,11 @@ class PreparedData(NamedTuple):
         else:
             source = fingerprint(data_path, options)
         key = (source, limit, TOKENIZER_VERSION, corpus_format.FORMAT_VERSION)
-        destination = self.folder / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        destination = self.folder / hashlib.sha256(repr(key).encode()).hexdigest()[:_KEY_DIGITS]
         if not destination.exists():
             documents = itertools.islice(open_documents(data_path, options), limit)
             with files.atomic_directory(destination) as partial:
-                prepare(documents, partial, f"{data_path} ({split})", self.vocab_size)
+                prepare(documents, partial, f"{data_path} ({options.split})", self.vocab_size)
         return Corpus.open(destination)
 
 

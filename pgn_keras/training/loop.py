@@ -19,7 +19,8 @@ from data_pipeline.examples import Example
 from pgn_keras.checkpoints import Checkpoint
 from pgn_keras.decoding.results import decode_documents
 from pgn_keras.decoding.scoring import rouge_of
-from pgn_keras.evaluation.rouge import Rouge
+from pgn_keras.evaluation.rouge import Rouge, is_scorable
+from pgn_keras.exits import ending_signals
 from pgn_keras.heap import compiling
 from pgn_keras.run_directory import Run
 from pgn_keras.training.cluster import Cluster
@@ -180,7 +181,9 @@ class Trainer:
             means.add(example, measures)
         values = means.values
         documents = [
-            example.document for example in self._validation[: self._config.rouge_examples]
+            example.document
+            for example in self._validation[: self._config.rouge_examples]
+            if is_scorable(example.summary.decode())
         ]
         if documents:
             results = list(decode_documents(learner.summarizer, documents))
@@ -227,7 +230,7 @@ class Trainer:
 
     @contextlib.contextmanager
     def _deferring_signals(self) -> Iterator[None]:
-        """Ctrl-C and SIGTERM let the step end and be saved. A second Ctrl-C does not wait."""
+        """A signal to end lets the step finish and be saved. A second Ctrl-C does not wait."""
 
         def note(number: int, _: object) -> None:
             if number == signal.SIGINT and number in self._signals:
@@ -235,7 +238,7 @@ class Trainer:
             self._signals.append(number)
 
         previous = {
-            number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)
+            number: signal.signal(number, note) for number in (signal.SIGINT, *ending_signals())
         }
         try:
             yield

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorboard.plugins import projector
 
 from data_pipeline.files import atomic_file, write_text
+from data_pipeline.tensorflow_files import as_os_errors
 from pgn_keras.decoding.results import Result
 from pgn_keras.models.interface import SummarizationModel
 
@@ -24,13 +25,13 @@ class Board:
         self._writer = tf.summary.create_file_writer(str(folder))
 
     def scalars(self, section: str, values: Mapping[str, float], step: int) -> None:
-        with self._writer.as_default(step):
+        with as_os_errors(self._folder), self._writer.as_default(step):
             for name, value in values.items():
                 tf.summary.scalar(f"{section}/{name}", value)
-        self._writer.flush()
+            self._writer.flush()
 
     def samples(self, results: Sequence[Result], step: int) -> None:
-        with self._writer.as_default(step):
+        with as_os_errors(self._folder), self._writer.as_default(step):
             for index, result in enumerate(results[:_SAMPLES]):
                 text = f"summary:   {result.summary.tokens}\nreference: {result.reference}"
                 # Indented, it is a code block: nothing in it is read as Markdown or HTML.
