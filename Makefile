@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 
 # Trains the ready model anew on See's .bin files in $(CNNDM), and puts it into the package.
 news: .venv/installed
-	$(BIN)/python run_summarization.py --mode=train --exp_name=news --preset=cpu \
+	$(BIN)/python run_summarization.py --mode=train --exp_name=news --preset=cpu --nofit_to_data \
 		--data_path='$(CNNDM)/train_*.bin' --eval_data_path='$(CNNDM)/val_*.bin'
 	$(BIN)/python -c 'from pgn_keras.storage import ready_models; ready_models.install("runs/news", "news")'
 

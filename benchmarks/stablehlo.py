@@ -28,7 +28,7 @@ def write_programs(job: Job, folder: Path) -> None:
         examples = tf.math.count_nonzero(columns[-1], dtype=tf.float32)
         gradients, measures = learner.step.gradients(Batch(*columns), examples, tf.constant([1, 0]))
         norm = tf.linalg.global_norm(gradients)
-        learner.step.update(gradients, norm, tf.constant(learner.step.optimizers.learning_rates(1)))
+        learner.step.update(gradients, norm, tf.constant([learner.config.learning_rate]))
         return [measures["total_loss"], norm]
 
     config = dataclasses.replace(

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipeline.codec import WordCodec
-from data_pipeline.idf import IdfTables
+from data_pipeline.idf import IdfTables, inverse_frequencies
 from data_pipeline.ragged import numpy_rows
 from data_pipeline.vocabulary import STOP_ID, UNK_ID, Vocabulary
 
@@ -49,5 +49,5 @@ def count_idf(pairs: tf.data.Dataset, vocabulary: Vocabulary) -> IdfTables:
         unknown += int(np.count_nonzero(article_ids == UNK_ID))
     # Every target ends in [STOP]. Left out, it would weigh as much as the rarest word.
     frequencies[1, STOP_ID] = documents
-    source, target = (np.log((1 + documents) / (1 + frequencies)) + 1).astype(np.float32)
+    source, target = inverse_frequencies(documents, frequencies)
     return IdfTables(source, target, unknown / max(tokens, 1))

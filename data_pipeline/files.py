@@ -95,7 +95,9 @@ def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
     write_text(path, json.dumps({"format_version": version, **record}, indent=2) + "\n")
 
 
-def read_record(path: Path, version: int, fields: Mapping[str, type]) -> dict[str, Any]:
+def read_record(
+    path: Path, version: int, fields: Mapping[str, type], optional: Mapping[str, type] = {}
+) -> dict[str, Any]:
     """Reads what `write_record` wrote, checking its version and the types of its `fields`."""
     try:
         with path.open("rb") as file:
@@ -109,6 +111,7 @@ def read_record(path: Path, version: int, fields: Mapping[str, type]) -> dict[st
         )
     if found != version:
         raise UserError(f"{path} is damaged: it has no valid format_version")
+    fields = {**fields, **{name: kind for name, kind in optional.items() if name in record}}
     for name, kind in fields.items():
         if type(record.get(name)) is not kind:
             raise UserError(f"{path} is damaged: {name!r} is missing or of the wrong type")

@@ -81,6 +81,8 @@ def _entries(path: Path) -> Iterator[tuple[str, str]]:
         word, count = fields
         if word in FORBIDDEN:
             raise UserError(f"{path}:{number}: {word} is reserved and may not be in a vocabulary")
+        if not seen and "\0" in line:
+            raise UserError(f"{path}:{number}: this is not text")
         if word in seen:
             raise UserError(f"{path}:{number}: the word {word[:40]!r} is listed twice")
         seen.add(word)

@@ -14,8 +14,9 @@ from data_pipeline.files import expanded
 from flags.definitions import REPEATABLE, define_flags, help_text
 from flags.table_files import read_table
 from pgn_keras.command import Command, DataSettings, Options, Row
-from pgn_keras.config import Config, over
-from pgn_keras.run_directory import is_run
+from pgn_keras.config import MODEL_DEFAULTS, Config, check_settings
+from pgn_keras.overrides import SCHEDULE, concessions
+from pgn_keras.run_directory import applied_preset, is_run
 from pgn_keras.storage import ready_models
 
 PRESETS = Path(__file__).with_name("presets")
@@ -32,7 +33,8 @@ def parse_command(arguments: Sequence[str]) -> Command:
         sys.exit(0)
     given, inputs = _flags_and_inputs(arguments)
     names_run = given.keys() & {"exp_name", "log_root"}
-    if given.get("pretrained") and names_run:
+    fine_tunes = given.get("mode", "decode" if inputs else "train") == "train"
+    if given.get("pretrained") and names_run and not fine_tunes:
         raise UserError(f"--pretrained and --{min(names_run)} both name the model; drop one")
     if inputs:
         if given.setdefault("mode", "decode") != "decode" or "data_path" in given:
@@ -47,15 +49,32 @@ def parse_command(arguments: Sequence[str]) -> Command:
     preset = command.options.preset
     is_new = command.options.mode == "train" and not is_run(command.options.run_folder)
     if is_new and not data.get("data_path"):
+        if command.options.pretrained:
+            raise UserError("--mode=train with --pretrained needs --data_path")
         preset = preset or "demo"
         _log.info("No --data_path: using the built-in synthetic corpus and the %s preset.", preset)
     if command.options.mode == "decode" and "batch_size" in settings:
         settings.setdefault("decode_batch_size", settings.pop("batch_size"))
-    return dataclasses.replace(command, settings=_over_preset(settings, preset))
+    # A run has its own preset's settings already, as they were fitted to its data and length.
+    uses_run = fine_tunes or not command.options.pretrained
+    is_applied = preset and uses_run and preset == applied_preset(command.options.run_folder)
+    merged = settings if is_applied else _over_preset(settings, preset)
+    return dataclasses.replace(
+        command,
+        options=dataclasses.replace(command.options, preset=preset),
+        settings=merged,
+        inherited=frozenset(merged.keys() - settings.keys()),
+    )
 
 
 def _over_preset(settings: dict[str, Any], preset: str) -> dict[str, Any]:
-    return over(read_preset(preset) if preset else {}, settings)
+    if not preset:
+        return settings
+    own = read_preset(preset)
+    model = {"model": settings["model"]} if "model" in settings else {}
+    usual = vars(Config()) | MODEL_DEFAULTS.get((own | model).get("model", ""), {}) | own
+    check_settings(settings)
+    return own | concessions(usual, settings, SCHEDULE) | settings
 
 
 def _rows(table: str, given: dict[str, Any]) -> tuple[Row, ...]:
@@ -69,6 +88,8 @@ def _rows(table: str, given: dict[str, Any]) -> tuple[Row, ...]:
                 raise UserError(f"--{min(strays)} belongs on the command line")
             merged = beneath | given | own
             settings = _over_preset(_of(Config, merged), merged.get("preset", ""))
+            # Rows are compared as they were written.
+            settings |= {"fit_to_data": False} if "fit_to_data" in settings else {}
             seeds = tuple(entry.seeds) or (Config.create(settings).seed,)
             for seed in seeds:  # A fault in the last row should not wait for days.
                 Config.create(settings | {"seed": seed})

@@ -27,7 +27,7 @@ _REQUIRED = {
 }
 _ONLY_IN = {
     "output": ("prepare", "eval", "decode"),
-    "pretrained": ("eval", "decode", "export"),
+    "pretrained": ("train", "eval", "decode", "export"),
     "report": ("decode",),
     "export_dir": ("export",),
     "tf1_checkpoint": ("import",),
@@ -46,7 +46,7 @@ class Options:
     log_root: str = setting("runs", "The folder that holds runs.")
     exp_name: str = setting("default", "The run's folder within log_root.")
     pretrained: str = setting(
-        "", "eval, decode, export: a ready model (news) or a run's folder, which is only read."
+        "", "A ready model (news) or a run's folder, to use or, in train, to start from."
     )
     vocab_path: str = setting("", "A 'word count' file to use instead of counting the data.")
     output: str = setting(
@@ -54,7 +54,9 @@ class Options:
     )
     overwrite: bool = setting(False, "Replace an existing output or report.")
     checkpoint: str = setting(
-        "latest", "The weights to evaluate, decode or export.", choices=("latest", "best")
+        "",
+        "The weights to use. Default: the best, if validation chose one; for eval, the latest.",
+        choices=("", "latest", "best"),
     )
     single_pass: bool = setting(
         True, "eval, decode: with --nosingle_pass, follow a running trainer."
@@ -171,3 +173,8 @@ class Command:
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)  # Fields of Config.
     rows: tuple[Row, ...] = ()
     inputs: tuple[str, ...] = ()  # What to summarize, where that is given without --data_path.
+    inherited: frozenset[str] = frozenset()  # Those of `settings` that come from a preset.
+
+    @property
+    def explicit(self) -> dict[str, Any]:
+        return {name: value for name, value in self.settings.items() if name not in self.inherited}

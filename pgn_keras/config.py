@@ -3,11 +3,12 @@
 import dataclasses
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from data_pipeline.errors import UserError
+from pgn_keras.overrides import concessions
 
 ADAM_LR = 1e-4
 ADAGRAD_LR = 0.15
@@ -120,6 +121,9 @@ class Config:
     )
 
     # The training loop.
+    fit_to_data: bool = setting(
+        False, "Choose the lengths, steps and search that were not given from the data."
+    )
     max_steps: int = setting(500_000, "Stop when the run has made this many steps.", low=0)
     log_every: int = setting(20, "Steps between TensorBoard points.", low=1)
     checkpoint_every: int = setting(500, "Steps between checkpoints.", low=1)
@@ -140,8 +144,20 @@ class Config:
     whole_sentences: bool = setting(
         False, "End a searched summary on a whole sentence, and return a short text as it is."
     )
+    length_scale: float = setting(
+        1.0,
+        "With salience, multiplies the length that is predicted for a summary.",
+        low=0.01,
+        high=100,
+    )
 
     # Search.
+    copy_strictness: float = setting(
+        1.0,
+        "With salience, multiplies the costs of leaving the article's wording.",
+        low=0,
+        high=100,
+    )
     beam_size: int = setting(4, "Hypotheses kept by the search.", low=1, high=256)
     min_dec_steps: int = setting(35, "Fewest tokens in a summary.", low=0)
     block_ngram: int = setting(0, "Never repeat this many words in a row. 0 is off.", low=0)
@@ -162,20 +178,29 @@ class Config:
     @classmethod
     def create(cls, settings: Mapping[str, Any]) -> Self:
         """A new run's configuration: `settings` over the defaults of the model that they name."""
-        _refuse_unknown(settings)
-        return cls(**{**MODEL_DEFAULTS.get(settings.get("model", ""), {}), **settings})
+        check_settings(settings)
+        usual = vars(cls()) | MODEL_DEFAULTS.get(settings.get("model", ""), {})
+        return cls(**usual | concessions(usual, settings) | dict(settings))
 
-    def updated(self, settings: Mapping[str, Any]) -> Self:
+    @classmethod
+    def restore(cls, values: Mapping[str, Any]) -> Self:
+        """What a run stored, just as it is. Settings that it predates have their defaults."""
+        check_settings(values)
+        return cls(**values)
+
+    def updated(
+        self, settings: Mapping[str, Any], scalable: Collection[str] = (), owner: str = "this run"
+    ) -> Self:
         """This stored configuration under new `settings`, which must fit its weights."""
-        _refuse_unknown(settings)
+        check_settings(settings)
         for field in dataclasses.fields(self):
             stored = getattr(self, field.name)
             if field.metadata["fixed"] and settings.get(field.name, stored) != stored:
                 raise UserError(
-                    f"--{field.name}={settings[field.name]} contradicts this run, which was made "
-                    f"with --{field.name}={stored}; drop the flag or choose another --exp_name"
+                    f"--{field.name}={settings[field.name]} contradicts {owner}, which was made "
+                    f"with --{field.name}={stored}; drop the flag, or train a new model"
                 )
-        return type(self)(**over(vars(self), settings))
+        return dataclasses.replace(self, **concessions(vars(self), settings, scalable), **settings)
 
     @property
     def search_source_limit(self) -> int:
@@ -228,12 +253,9 @@ class Config:
             )
         if 0 < self.vocab_size <= 4:
             raise UserError(f"--vocab_size={self.vocab_size} leaves room for no word")
-        if self.accumulation_steps > self.batch_size:
-            raise UserError(
-                f"--accumulation_steps={self.accumulation_steps} exceeds "
-                f"--batch_size={self.batch_size}, the batch that it divides"
-            )
 
+
+FIXED = frozenset(field.name for field in dataclasses.fields(Config) if field.metadata["fixed"])
 
 MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
     "leafnats": {"beam_size": 5},
@@ -270,36 +292,29 @@ UNSUPPORTED = {
 }
 
 
-def over(inherited: Mapping[str, Any], explicit: Mapping[str, Any]) -> dict[str, Any]:
-    """`explicit` settings over a preset's or a run's, less those that they have made senseless."""
-    merged, optimizer = dict(inherited), inherited.get("optimizer", "adam")
-    if explicit.get("optimizer", optimizer) != optimizer:
-        merged.pop("lr", None)  # A rate means nothing to another optimizer.
-    if explicit.get("coverage") is False:
-        merged.pop("coverage_from_step", None)
-    if "max_enc_steps" in explicit:
-        merged.pop("decode_enc_steps", None)
-    return merged | dict(explicit)
-
-
 def check_fields(settings: Any) -> None:
     """Checks the type, range and choices of every `setting` of a dataclass."""
     for field in dataclasses.fields(settings):
-        value, kind, limits = getattr(settings, field.name), value_type(field), field.metadata
-        if value is None and field.default is None:
-            continue
-        flag = f"--{field.name}={value!r}"
-        if type(value) not in ((int, float) if kind is float else (kind,)):
-            raise UserError(f"{flag} is not of type {kind.__name__}")
-        if limits["choices"] and value not in limits["choices"]:
-            raise UserError(f"{flag} is not one of {', '.join(filter(None, limits['choices']))}")
-        if limits["low"] is not None:
-            low, high = limits["low"], limits["high"] or 2**31 - 1
-            if not low <= value <= high:
-                raise UserError(f"{flag} must lie between {low} and {high}")
+        _check_value(field, getattr(settings, field.name))
 
 
-def _refuse_unknown(settings: Mapping[str, Any]) -> None:
-    unknown = settings.keys() - {field.name for field in dataclasses.fields(Config)}
-    if unknown:
-        raise UserError(f"there is no setting named {min(unknown)!r}")
+def check_settings(settings: Mapping[str, Any]) -> None:
+    fields = {field.name: field for field in dataclasses.fields(Config)}
+    for name, value in settings.items():
+        if name not in fields:
+            raise UserError(f"there is no setting named {name!r}")
+        _check_value(fields[name], value)
+
+
+def _check_value(field: dataclasses.Field[Any], value: Any) -> None:
+    kind, limits, flag = value_type(field), field.metadata, f"--{field.name}={value!r}"
+    if value is None and field.default is None:
+        return
+    if type(value) not in ((int, float) if kind is float else (kind,)):
+        raise UserError(f"{flag} is not of type {kind.__name__}")
+    if limits["choices"] and value not in limits["choices"]:
+        raise UserError(f"{flag} is not one of {', '.join(filter(None, limits['choices']))}")
+    if limits["low"] is not None:
+        low, high = limits["low"], limits["high"] or 2**31 - 1
+        if not low <= value <= high:
+            raise UserError(f"{flag} must lie between {low} and {high}")

@@ -6,6 +6,7 @@ import hashlib
 import json
 import logging
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +19,18 @@ from data_pipeline.arrays import ArrayFile, DamagedFileError, write_arrays
 from data_pipeline.errors import UserError
 from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
-from pgn_keras.checkpoints import Checkpoint, NamedArrays, Progress, read_progress, write_checkpoint
+from pgn_keras.checkpoints import (
+    NO_ARRAYS,
+    Checkpoint,
+    NamedArrays,
+    Progress,
+    read_progress,
+    write_checkpoint,
+)
 from pgn_keras.command import DataSettings
-from pgn_keras.config import Config
+from pgn_keras.config import FIXED, Config
 from pgn_keras.storage import locks
+from pgn_keras.storage.history import History
 
 FORMAT_VERSION = 1
 RUN_CONTENTS = (
@@ -46,6 +55,11 @@ def is_run(folder: Path) -> bool:
     return (folder / _RECORD).is_file()
 
 
+def applied_preset(folder: Path) -> str:
+    """The preset whose settings a run has taken in already."""
+    return _read_record(folder).get("history", {}).get("preset", "") if is_run(folder) else ""
+
+
 @dataclass(frozen=True)
 class CorpusFacts:
     """What a run remembers of its training data, so that it needs the data no longer."""
@@ -63,6 +77,7 @@ class Run:
     vocabulary: Vocabulary
     assets: dict[str, str]
     corpus: CorpusFacts | None  # None in a run that was imported and never trained.
+    history: History = dataclasses.field(default_factory=History)
 
     @classmethod
     def open(cls, folder: Path, settings: Mapping[str, Any] = {}, vocab_path: str = "") -> Self:
@@ -72,12 +87,13 @@ class Run:
                 f"there is no run in {folder}; train one, check --log_root and --exp_name, "
                 "or use --pretrained=news"
             )
-        record = files.read_record(folder / _RECORD, FORMAT_VERSION, _RECORD_FIELDS)
+        record = _read_record(folder)
         try:
-            stored, data = Config.create(record["config"]), DataSettings(**record["data"])
+            stored, data = Config.restore(record["config"]), DataSettings(**record["data"])
+            history = History(**record.get("history", {}))
         except (UserError, TypeError) as error:
             raise UserError(f"{folder / _RECORD} is damaged: {error}") from error
-        config = stored.updated(settings)
+        config = stored.updated(settings, history.scalable)
         vocabulary = Vocabulary.read(folder / "vocab")
         if vocabulary.digest != record["vocab_digest"]:
             raise DamagedFileError(folder / "vocab")
@@ -92,7 +108,8 @@ class Run:
         }
         if _model_digest(record["config"], assets) != record["model_digest"]:
             raise UserError(f"{folder} is damaged: its model's sizes or assets have been changed")
-        return cls(folder, config, data, vocabulary, assets, _read_facts(folder / "corpus.npz"))
+        facts = _read_facts(folder / "corpus.npz")
+        return cls(folder, config, data, vocabulary, assets, facts, history)
 
     def create(self, progress: Progress, arrays: NamedArrays) -> None:
         """Writes a new run. It counts as one only once the last file, its record, is in place."""
@@ -103,6 +120,8 @@ class Run:
         for name, text in self.assets.items():
             files.write_text(self.folder / "assets" / name, text)
         self.save_checkpoint(progress, arrays)
+        if self.history.pretrained:
+            shutil.copyfile(self.checkpoint_paths()[0], self.start_path)
         self.save_settings()
 
     def save_settings(self) -> None:
@@ -112,6 +131,7 @@ class Run:
         record = {
             "config": dataclasses.asdict(self.config),
             "data": dataclasses.asdict(self.data),
+            "history": dataclasses.asdict(self.history),
             "vocab_digest": self.vocabulary.digest,
             "model_digest": _model_digest(dataclasses.asdict(self.config), self.assets),
         }
@@ -122,6 +142,12 @@ class Run:
     def idf(self) -> IdfTables | None:
         return None if self.corpus is None else self.corpus.idf
 
+    @property
+    def held_out_path(self) -> str:
+        """The prepared folder of the pairs that training held out, if it did."""
+        name = Path(self.history.held_out).name
+        return str(self.folder / "prepared" / name) if name else ""
+
     def checkpoint_paths(self) -> list[Path]:
         """Newest first. Their serial numbers order them, since a restored step can be earlier."""
         paths = [
@@ -130,8 +156,8 @@ class Run:
         return sorted(paths, key=_serial, reverse=True)
 
     def load_checkpoint(self, which: str = "latest", prefix: str = "") -> Checkpoint:
-        """The best checkpoint, or the latest that is whole."""
-        if which == "best":
+        """The `best` checkpoint, the `latest` that is whole or, for "", the one to use."""
+        if which == "best" or (not which and self._best_is_current()):
             if not self._best.exists():
                 raise UserError(
                     f"{self.folder} has no best checkpoint; validate or run --mode=eval"
@@ -163,6 +189,8 @@ class Run:
         Nor can those with and without coverage, where the newer phase wins.
         """
         with locks.in_turn(self.folder / "best.lock"):
+            if rules or not self._best.exists() or self._is_comparable(progress):
+                files.write_text(self._compared, str(progress.step))
             with contextlib.suppress(FileNotFoundError, DamagedFileError):
                 best = read_progress(self._best)
                 if best.loss_data != progress.loss_data:
@@ -174,6 +202,36 @@ class Run:
             files.remove_partials(self._best.parent)
             write_checkpoint(self._best, progress, arrays)
         return True
+
+    def replace_best(self, checkpoint: Checkpoint) -> None:
+        with locks.in_turn(self.folder / "best.lock"):
+            write_checkpoint(self._best, checkpoint.progress, checkpoint.arrays.items())
+
+    @property
+    def start_path(self) -> Path:
+        """The weights that a fine-tuned run began with."""
+        return self.folder / "checkpoints" / "start.npz"
+
+    def _is_comparable(self, progress: Progress) -> bool:
+        with contextlib.suppress(DamagedFileError):
+            return read_progress(self._best).loss_data == progress.loss_data
+        return True
+
+    def _best_is_current(self) -> bool:
+        """Not if training has gone on, unvalidated, since it was chosen."""
+        try:
+            best = read_progress(self._best)
+        except (FileNotFoundError, DamagedFileError):
+            return False
+        latest = self.load_checkpoint("latest", NO_ARRAYS).progress
+        validates = latest.loss is not None and (self.data.eval_data_path or self.history.held_out)
+        compared = self._compared.exists() and self._compared.read_text() == str(latest.step)
+        return best.coverage == latest.coverage and bool(validates or compared)
+
+    @property
+    def _compared(self) -> Path:
+        """Holds the step of the last checkpoint that competed with the best."""
+        return self.folder / "best" / "compared_up_to"
 
     @property
     def _best(self) -> Path:
@@ -217,10 +275,13 @@ def is_being_trained(folder: Path) -> bool:
     return locks.is_held(folder / _LOCK)
 
 
+def _read_record(folder: Path) -> dict[str, Any]:
+    return files.read_record(folder / _RECORD, FORMAT_VERSION, _RECORD_FIELDS, {"history": dict})
+
+
 def _model_digest(settings: Mapping[str, Any], assets: Mapping[str, str]) -> str:
     """Of all that sizes the model, so that a damaged size is found before it is allocated."""
-    fixed = {field.name for field in dataclasses.fields(Config) if field.metadata["fixed"]}
-    sizes = {name: value for name, value in settings.items() if name in fixed}
+    sizes = {name: value for name, value in settings.items() if name in FIXED}
     return hashlib.sha256(json.dumps([sizes, assets], sort_keys=True).encode()).hexdigest()
 
 

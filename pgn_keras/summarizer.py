@@ -36,20 +36,18 @@ class Summarizer:
         return cls.load(ready_models.locate(name), **settings)
 
     @classmethod
-    def load(
-        cls, run_dir: str | os.PathLike[str], checkpoint: str = "latest", **settings: Any
-    ) -> Self:
+    def load(cls, run_dir: str | os.PathLike[str], checkpoint: str = "", **settings: Any) -> Self:
         """Opens a run.
 
         Args:
             run_dir: The run's folder.
-            checkpoint: "latest" or "best".
+            checkpoint: "latest" or "best". By default the best, if validation chose one.
             settings: Decoding flags by name, such as `block_ngram=3` or `max_enc_steps=800`.
 
         Raises:
             UserError: The run is missing or damaged, or a setting does not fit it.
         """
-        if checkpoint not in ("latest", "best"):
+        if checkpoint not in ("", "latest", "best"):
             raise ValueError(f'checkpoint must be "latest" or "best", not {checkpoint!r}')
         start_tensorflow()
         from pgn_keras.checkpoints import WEIGHTS

@@ -6,7 +6,7 @@ import pytest
 from flags.parsing import parse_command, preset_names, read_preset
 from pgn_keras.config import Config
 from pgn_keras.models.interface import ParameterGroup
-from pgn_keras.training.optimization import learning_rate
+from pgn_keras.training.schedule import learning_rate
 from tests.commands import ROOT, write_lines
 
 ORIGINAL_FLAGS = """--mode=train --data_path=x --vocab_path=v --single_pass=0 --log_root=l
@@ -48,6 +48,7 @@ def test_only_the_everyday_presets_depart_from_the_papers_summaries(name):
     config, everyday = Config.create(read_preset(name)), name in ("small", "cpu")
     assert (config.salience, config.keeps_sentences_whole) == (everyday, everyday)
     assert config.summary_style == ("extractive" if everyday else "abstractive")
+    assert config.fit_to_data == everyday
     assert not everyday or config.search_source_limit >= 512
 
 
@@ -69,7 +70,7 @@ def test_an_explicit_source_limit_lifts_an_inherited_one_for_summarizing():
     assert (stored.max_enc_steps, stored.search_source_limit) == (200, 125)
     assert stored.updated({"beam_size": 2}).search_source_limit == 125
     assert stored.updated({"max_enc_steps": 400}).search_source_limit == 400
-    assert config_of("--max_enc_steps=50", "--decode_enc_steps=80").search_source_limit == 50
+    assert config_of("--decode_enc_steps=800").search_source_limit == 800
 
 
 @pytest.mark.parametrize("step", [1, 9_999, 10_000, 20_001, 200_000])

@@ -57,7 +57,7 @@ def test_a_live_trainer_can_be_read_and_followed_and_saves_when_told_to_stop(cli
     trainer, follower = spawn("--mode=train", data, *TINY, "--checkpoint_every=997"), None
     try:
         wait_for_step(folder, 0, trainer)
-        follower = spawn("--mode=eval", data, "--nosingle_pass")
+        follower = spawn("--mode=eval", data, "--split=validation", "--nosingle_pass")
         assert "another process" in cli("--mode=train", fails=True).error
         wait_for_step(folder, 1, trainer)
         assert "ROUGE-1" in cli("--mode=decode", data).out

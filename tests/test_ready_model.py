@@ -50,7 +50,7 @@ def summarizers():
 def test_it_is_small_follows_its_recipe_and_keeps_nothing_of_its_articles():
     run = Run.open(NEWS)
     assert sum(map(len, contents(NEWS).values())) <= 15_000_000
-    assert run.config == Config.create(read_preset("cpu"))
+    assert run.config == Config.create(read_preset("cpu") | {"fit_to_data": False})
     assert latest(NEWS).progress.step == run.config.max_steps
     assert all(name.startswith("weights/") for name in latest(NEWS).arrays)
     assert (run.data, run.corpus.digest, len(run.corpus.article_hashes)) == (DataSettings(), "", 0)
@@ -184,6 +184,7 @@ def test_the_command_summarizes_files_tables_and_standard_input(cli, summarizers
     assert contents(NEWS) == before
     assert sorted(p.name for p in Path().iterdir()) == [
         "a",
+        "attn_vis_data.json",
         "out.jsonl",
         "report.html",
         "t.csv",

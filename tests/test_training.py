@@ -37,7 +37,7 @@ def train(cli, eager):
 
 def test_mixed_precision_learns_the_demo_and_tensorboard_shows_it(cli):
     outcome = cli("--mode=train", "--recon=idf", "--precision=mixed_bfloat16", "--max_steps=400")
-    assert "synthetic" in outcome.err and "CPU" in outcome.err and not outcome.out
+    assert "synthetic" in outcome.err and "CPU" in outcome.err and "\nNext: " in outcome.out
     events = EventAccumulator(str(RUN / "tensorboard")).Reload()
     trained = ("loss", "recon_loss", "gradient_norm", "examples_per_second", "p_gen")
     expected = {*(f"train/{name}" for name in trained), "validation/loss", "samples/0"}

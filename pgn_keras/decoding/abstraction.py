@@ -13,8 +13,9 @@ from data_pipeline.word_features import sentence_starts
 from pgn_keras.config import Config
 from pgn_keras.decoding.beam_search import BeamSearch, Found, Guide, by_row
 from pgn_keras.decoding.copying import LOST, route
+from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.excerpts import Written, is_short, write_clauses
-from pgn_keras.decoding.extraction import choose, predicted_length
+from pgn_keras.decoding.extraction import choose
 from pgn_keras.decoding.finishing import finish
 from pgn_keras.decoding.fixed_shapes import in_fixed_batches
 from pgn_keras.decoding.provenance import trace_sources
@@ -35,9 +36,11 @@ class Searched(NamedTuple):
 
 
 class Abstractor:
-    def __init__(self, model: SummarizationModel, config: Config, compiled: bool) -> None:
-        self._model, self._config = model, config
-        self._search = BeamSearch(model, config, compiled).search
+    def __init__(
+        self, model: SummarizationModel, config: Config, compiled: bool, dials: Dials
+    ) -> None:
+        self._model, self._config, self._dials = model, config, dials
+        self._search = BeamSearch(model, config, compiled, dials).search
 
     def __call__(
         self, texts: tf.Tensor, article: Tokens, source: tf.RaggedTensor, reading: Reading | None
@@ -49,9 +52,12 @@ class Abstractor:
             return self._write(article, source, reading, lengths)
 
         if reading is None:
-            clauses, usual = find_clauses(article, config.search_source_limit), config.min_dec_steps
+            clauses, usual = (
+                find_clauses(article, config.search_source_limit),
+                self._dials.min_dec_steps,
+            )
         else:
-            clauses, usual = reading.clauses, tf.cast(predicted_length(reading), tf.int32)
+            clauses, usual = reading.clauses, tf.cast(reading.length, tf.int32)
         short = is_short(article, clauses, config, usual)
         written, searched = self._write(article, source, reading, tf.where(short, 0, lengths))
         chosen = clauses.ends_sentence & short[:, None]

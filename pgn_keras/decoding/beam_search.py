@@ -7,6 +7,7 @@ import tensorflow as tf
 from pgn_keras.config import Config
 from pgn_keras.decoding import blocking
 from pgn_keras.decoding.copying import Route, StayInSentence
+from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.rules import FORBIDDEN, Punctuation, Rule, WholeSentences
 from pgn_keras.layers.linear import LOG_ZERO
 from pgn_keras.layers.recurrence import shaped_like
@@ -75,8 +76,15 @@ class BeamSearch(tf.Module):
     A model with salience is searched on excerpts, with a `Guide` as the third argument.
     """
 
-    def __init__(self, model: "SummarizationModel", config: Config, compiled: bool = True) -> None:
+    def __init__(
+        self,
+        model: "SummarizationModel",
+        config: Config,
+        compiled: bool = True,
+        dials: Dials | None = None,
+    ) -> None:
         super().__init__()
+        self._dials = dials or Dials.fixed(config)
         self._start, self._step, self._codec, self._config = (
             model.start,
             model.step,
@@ -100,7 +108,7 @@ class BeamSearch(tf.Module):
         memory, state = self._start(ids, lengths, beam_size, max_steps, **hints)
         rules = self._rules(ids, lengths, guide)
         # Holding a short article to the minimum could only pad its summary by repetition.
-        is_short = lengths < config.min_dec_steps
+        is_short = lengths < self._dials.min_dec_steps
         fewest = tf.where(is_short, 1, self._fewest)
         most = tf.where(is_short, tf.minimum(lengths, max_steps), max_steps)
 
@@ -167,18 +175,21 @@ class BeamSearch(tf.Module):
         if config.keeps_sentences_whole:
             rules.append(WholeSentences(self._punctuation, stop_id, config.sentences))
         if guide is not None:
-            rules.append(StayInSentence(ids, lengths, guide.route, self._punctuation, stop_id))
+            strictness = self._dials.copy_strictness
+            rules.append(
+                StayInSentence(ids, lengths, guide.route, self._punctuation, stop_id, strictness)
+            )
         return rules
 
     @property
-    def _fewest(self) -> int:
+    def _fewest(self) -> int | tf.Variable:
         """The tokens that a summary needs. A length in sentences or words overrules the flag."""
         config = self._config
         if config.sentences:
             return 1
         if config.max_words:
             return int(_SHARE_OF_MAX_WORDS * min(config.max_words, config.max_dec_steps))
-        return config.min_dec_steps
+        return self._dials.min_dec_steps
 
     def _first_beam(self, batch_size: tf.Tensor, width: tf.Tensor, rules: list[Rule]) -> _Beam:
         beam_size, max_steps = self._config.beam_size, self._config.max_dec_steps

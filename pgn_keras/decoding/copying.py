@@ -94,7 +94,9 @@ class StayInSentence(Rule):
         route: Route,
         punctuation: Punctuation,
         stop_id: int,
+        strictness: float | tf.Variable = 1.0,
     ) -> None:
+        self._strictness = strictness
         self._ids = tf.where(tf.sequence_mask(lengths, tf.shape(ids)[1]), ids, -1)
         self._route, self._punctuation, self._stop_id = route, punctuation, stop_id
 
@@ -127,7 +129,7 @@ class StayInSentence(Rule):
         begun = self._route.plans_begun[:, None]
         unfinished = tf.reduce_max(tf.where(state.here, begun, 0), -1) < tf.reduce_max(begun, -1)
         stopping = tf.where(unfinished, _EARLY_STOP, 0.0)[..., None]
-        return tf.where(tf.equal(ids, self._stop_id), stopping, costs)
+        return self._strictness * tf.where(tf.equal(ids, self._stop_id), stopping, costs)
 
     def advance(self, state: _Place, ids: tf.Tensor) -> _Place:
         by_position = self._by_position(state, ids[..., None])[:, :, 0]

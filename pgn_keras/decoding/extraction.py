@@ -36,11 +36,6 @@ class Choice(NamedTuple):
     done: tf.Tensor  # [B] bool
 
 
-def predicted_length(reading: Reading) -> tf.Tensor:
-    """[B]: the words of a reference summary."""
-    return tf.math.expm1(reading.salience.log_length)
-
-
 def good_ends(reading: Reading) -> tf.Tensor:
     """[B, I] bool: the clause that ends here is grammatical and keeps its meaning."""
     clauses, closes = reading.clauses, tf.sigmoid(reading.edges.closes)
@@ -50,7 +45,7 @@ def good_ends(reading: Reading) -> tf.Tensor:
 
 def extract(texts: tf.Tensor, reading: Reading, config: Config) -> Written:
     clauses = reading.clauses
-    whole = is_short(reading.article, clauses, config, tf.cast(predicted_length(reading), tf.int32))
+    whole = is_short(reading.article, clauses, config, tf.cast(reading.length, tf.int32))
     choice = choose(reading, config, whole)
     chosen = tf.where(whole[:, None], clauses.ends_sentence, choice.chosen)
     return write_clauses(texts, reading.article, clauses, chosen, whole, choice.cut_short)
@@ -63,7 +58,7 @@ def choose(reading: Reading, config: Config, done: tf.Tensor) -> Choice:
     """
     candidates = _Candidates(reading, config)
     most = config.sentences or (tf.int32.max if config.max_words else _MOST_SENTENCES)
-    reference = tf.maximum(_LENGTH_SHARE * predicted_length(reading), config.max_words or 0)
+    reference = tf.maximum(_LENGTH_SHARE * reading.length, config.max_words or 0)
     place = tf.range(reading.ids.shape[1])
 
     def add(choice: Choice) -> list[Choice]:
@@ -112,7 +107,7 @@ class _Candidates:
             _earlier_in_group(groups, clauses.first) for groups in (features.stem, features.bigram)
         )
         # Where not even one clause fits, or no sentence ends, the text has to be broken off.
-        limit = config.max_words or tf.cast(predicted_length(reading), tf.int32)[:, None]
+        limit = config.max_words or tf.cast(reading.length, tf.int32)[:, None]
         is_last = tf.equal(tf.range(reading.ids.shape[1]), reading.lengths[:, None] - 1)
         self._breakable = clauses.prose & (clauses.ends_word | is_last)
         self._breakable &= clauses.words <= tf.maximum(limit, 1)

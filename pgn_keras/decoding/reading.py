@@ -10,6 +10,7 @@ from data_pipeline.grouping import padded, positions
 from data_pipeline.tokenization import Tokens
 from data_pipeline.word_features import FEATURES, WordFeatures, word_features, word_forms
 from pgn_keras.config import Config
+from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.fixed_shapes import in_fixed_batches
 from pgn_keras.decoding.run_ins import find_run_ins, with_full_stops
 from pgn_keras.layers.salience import Salience
@@ -18,7 +19,7 @@ from pgn_keras.models.selector import Selector
 
 
 class Reading(NamedTuple):
-    """All but `article` are of the first I tokens."""
+    """All but `article` and `length` are of the first I tokens."""
 
     article: Tokens  # With the full stops that it lacked.
     ids: tf.Tensor  # [B, I]
@@ -27,12 +28,15 @@ class Reading(NamedTuple):
     features: WordFeatures
     salience: Salience
     edges: Edges
+    length: tf.Tensor  # [B]: the words of a reference summary, as predicted
 
 
 class Reader:
-    def __init__(self, selector: Selector, codec: Codec, config: Config, compiled: bool) -> None:
+    def __init__(
+        self, selector: Selector, codec: Codec, config: Config, compiled: bool, dials: Dials
+    ) -> None:
         self._codec, self._limit = codec, config.search_source_limit
-        self._batch_size = config.decode_batch_size
+        self._batch_size, self._dials = config.decode_batch_size, dials
         tokens, lengths = (
             tf.TensorSpec([None, self._limit], tf.int32),
             tf.TensorSpec([None], tf.int32),
@@ -71,7 +75,8 @@ class Reader:
         so_far = tf.cumsum(doubts, 1)
         in_doubt = so_far > tf.gather(so_far - doubts, clauses.first, batch_dims=1)
         clauses = clauses._replace(sound=clauses.sound & ~in_doubt)
-        return Reading(article, ids, lengths, clauses, features, salience, edges)
+        length = self._dials.length_scale * tf.math.expm1(salience.log_length)
+        return Reading(article, ids, lengths, clauses, features, salience, edges, length)
 
     def _encode(self, article: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
         source = self._codec.encode_source(article.words, self._limit)

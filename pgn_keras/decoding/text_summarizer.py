@@ -9,6 +9,7 @@ from data_pipeline.readers.streams import MAX_RECORD_BYTES
 from data_pipeline.tokenization import as_utf8, tokenize
 from pgn_keras.config import Config
 from pgn_keras.decoding.abstraction import Abstractor, Searched
+from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.excerpts import Written
 from pgn_keras.decoding.extraction import extract
 from pgn_keras.decoding.reading import Reader
@@ -30,14 +31,21 @@ class Decoded(NamedTuple):
 class TextSummarizer(tf.Module):
     """Summarizes in the style and at the length that `config` asks for."""
 
-    def __init__(self, model: SummarizationModel, config: Config, compiled: bool = True) -> None:
+    def __init__(
+        self,
+        model: SummarizationModel,
+        config: Config,
+        compiled: bool = True,
+        dials: Dials | None = None,
+    ) -> None:
         super().__init__()
         self.codec, self.config = model.codec, config
         self._reader = self._abstractor = None
+        dials = dials or Dials.fixed(config)
         if model.selector is not None:
-            self._reader = Reader(model.selector, model.codec, config, compiled)
+            self._reader = Reader(model.selector, model.codec, config, compiled, dials)
         if config.summary_style == "abstractive":
-            self._abstractor = Abstractor(model, config, compiled)
+            self._abstractor = Abstractor(model, config, compiled, dials)
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
             self._decode, [texts, tf.TensorSpec([None], tf.bool)], autograph=False

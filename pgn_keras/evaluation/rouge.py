@@ -42,6 +42,10 @@ def score_summary(reference: str | Sequence[str], summary: str) -> Rouge:
     return Rouge(*(100.0 * scores[measure].fmeasure for measure in _SCORER.rouge_types))
 
 
+def count_words(text: str) -> int:
+    return len(_WORD.findall(text))
+
+
 def is_scorable(text: str) -> bool:
     if len(text) <= MOST_SENTENCES:
         return True

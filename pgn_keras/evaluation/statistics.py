@@ -1,13 +1,22 @@
-"""The lead-3 baseline, and counts of how much a summary invents or repeats."""
+"""The lead baselines, and counts of how much a summary invents or repeats."""
 
+import itertools
 from collections.abc import Sequence
 
 from data_pipeline.sentences import split_sentences
+from pgn_keras.evaluation.rouge import count_words
 
 
 def lead_three(article_words: Sequence[str]) -> str:
     """The article's first three sentences, one a line."""
     return "\n".join(" ".join(sentence) for sentence in split_sentences(article_words)[:3])
+
+
+def lead_of_length(article_words: Sequence[str], length: int) -> str:
+    """The article's first `length` words, as ROUGE counts them, a sentence a line."""
+    totals = itertools.accumulate(map(count_words, article_words))
+    kept = sum(1 for _ in itertools.takewhile(lambda total: total <= length, totals))
+    return "\n".join(" ".join(sentence) for sentence in split_sentences(article_words[:kept]))
 
 
 def novel_ngram_counts(

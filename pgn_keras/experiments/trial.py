@@ -57,7 +57,7 @@ class Trial(NamedTuple):
             )
 
     def carry_out(self) -> None:
-        train.run(self.command)
+        train.run(self.command, with_verdict=False)
         run = Run.open(self.folder)
         checkpoint = run.load_checkpoint(self.command.options.checkpoint, WEIGHTS)
         config, model, _ = load_for_decoding(run, checkpoint, {})

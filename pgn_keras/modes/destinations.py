@@ -12,7 +12,7 @@ from data_pipeline.files import check_writable
 from data_pipeline.readers import paths_behind
 from data_pipeline.writers import check_record_suffix, is_standard_output
 from pgn_keras.command import Command, Options
-from pgn_keras.run_directory import RUN_CONTENTS
+from pgn_keras.run_directory import RUN_CONTENTS, is_run
 from pgn_keras.storage import ready_models
 
 _Identity = tuple[int, int]  # A device and an inode, which all names of a file share.
@@ -85,7 +85,8 @@ def _inputs(command: Command) -> dict[_Identity, Path]:
     names = [*command.inputs, *(given[flag] for flag in _DATA_FLAGS if given.get(flag))]
     paths = [path for name in names for path in paths_behind(name)]
     paths += [Path(given[flag]).expanduser() for flag in _FILE_FLAGS if given.get(flag)]
-    if options.pretrained:
+    resumes = options.mode == "train" and is_run(options.run_folder)  # Its source may be gone.
+    if options.pretrained and not resumes:
         paths.append(ready_models.locate(options.pretrained))
     elif options.mode in ("eval", "decode", "export"):
         paths += [options.run_folder / name for name in RUN_CONTENTS]

@@ -53,7 +53,10 @@ def _is_validation_data(command: Command, stored: Run) -> bool:
         return True
     if data.split not in ("", "validation"):
         return False
-    if data.anchored().data_path == stored.data.eval_data_path:
+    if (
+        data.anchored().data_path == stored.data.eval_data_path
+        or data.data_path == stored.held_out_path
+    ):
         return True
     if is_prepared(data.data_path):
         named = split_named_by(Path(data.data_path).name)

@@ -13,7 +13,8 @@ from pgn_keras.experiments.output import Output
 from pgn_keras.experiments.processes import call_each
 from pgn_keras.experiments.trial import Trial
 from pgn_keras.run_directory import sole_experimenter
-from pgn_keras.training.inputs import PreparedData, check_overlap
+from pgn_keras.training.inputs import check_overlap
+from pgn_keras.training.prepared_data import PreparedData
 
 _log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def _training_command(options: Options, paths: dict[str, str], row: Row, seed: i
         log_root=str(options.run_folder),
         exp_name=f"{row.name}-{seed}",
         vocab_path=options.vocab_path,
-        checkpoint=options.checkpoint,
+        checkpoint=options.checkpoint or "latest",
     )
     # Left out, the size of the vocabulary would be that of the prepared data.
     fixed = {"seed": seed, "vocab_size": Config.create(row.settings).vocab_size}

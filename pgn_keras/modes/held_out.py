@@ -40,6 +40,7 @@ def data_settings(command: Command, run: Run) -> DataSettings:
         given = given.for_validation()
     elif not given.data_path and not command.inputs:
         usual = stored.eval_data_path if command.options.mode == "eval" else ""
+        usual = usual or run.held_out_path
         usual = usual or (SYNTHETIC if stored.data_path == SYNTHETIC else "")
         given = dataclasses.replace(given, data_path=usual)
     path = given.anchored().data_path
@@ -101,7 +102,10 @@ def checkpoints(run: Run, options: Options, prefix: str = "") -> Iterator[Checkp
         follow = not options.single_pass and is_being_trained(run.folder)
         if (newest := run.checkpoint_paths()[:1]) != seen:
             seen = newest
-            yield run.load_checkpoint(options.checkpoint, prefix)
+            wants_latest = options.mode == "eval" or not options.single_pass
+            yield run.load_checkpoint(
+                options.checkpoint or ("latest" if wants_latest else ""), prefix
+            )
         elif follow:
             time.sleep(_POLL_SECONDS)
         if not follow:

@@ -5,12 +5,18 @@ from pathlib import Path
 from data_pipeline.errors import UserError
 from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.command import Command, DataSettings
-from pgn_keras.config import Config
+from pgn_keras.config import FIXED, Config
 from pgn_keras.importers import see2017
 from pgn_keras.loading import load_for_decoding
 from pgn_keras.run_directory import Run, is_run, sole_writer
 
-_ORIGINAL_DEFAULTS = {"optimizer": "adagrad", "batch_size": 16}
+# See trained her released model on 100 tokens of each summary, and decoded it to 120.
+_ORIGINAL_DEFAULTS = {
+    "optimizer": "adagrad",
+    "batch_size": 16,
+    "max_dec_steps": 120,
+    "max_target_steps": 100,
+}
 
 
 def run(command: Command) -> None:
@@ -29,7 +35,10 @@ def run(command: Command) -> None:
             raise UserError(
                 f"--{name}={command.settings[name]} contradicts the checkpoint, which has {value}"
             )
-    config = Config.create(_ORIGINAL_DEFAULTS | command.settings | implied)
+    given = command.settings | implied
+    config = Config.create(_ORIGINAL_DEFAULTS | {n: given[n] for n in given if n in FIXED}).updated(
+        given
+    )
     imported = Run(folder, config, DataSettings(), vocabulary, assets={}, corpus=None)
     load_for_decoding(imported, checkpoint, {})  # Proves that every weight is there, and fits.
 

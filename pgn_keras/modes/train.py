@@ -16,15 +16,16 @@ from pgn_keras.command import Command
 from pgn_keras.loading import refuse_dropping_coverage
 from pgn_keras.run_directory import Run, is_run, sole_writer
 from pgn_keras.training.cluster import Cluster
-from pgn_keras.training.inputs import drop_unused_preparations, gather_inputs
+from pgn_keras.training.inputs import Inputs, drop_unused_preparations, gather_inputs
 from pgn_keras.training.learner import Learner
 from pgn_keras.training.loop import Trainer
+from pgn_keras.training.verdict import conclude, score_start
 from pgn_keras.weights import named_weights, snapshot
 
 _log = logging.getLogger(__name__)
 
 
-def run(command: Command) -> None:
+def run(command: Command, with_verdict: bool = True) -> None:
     options = command.options
     if options.restore_best_model or options.convert_to_coverage_model:
         _rewrite_latest_checkpoint(command)
@@ -38,27 +39,35 @@ def run(command: Command) -> None:
         sole_writer(options.run_folder) if cluster.is_chief else contextlib.nullcontext(),
         _checking_numerics() if options.debug else contextlib.nullcontext(),
     ):
-        ending_signal = _make_trainer(command, cluster).train(deadline)
-    if ending_signal is not None:
-        sys.exit(128 + ending_signal)
+        inputs, trainer = _make_trainer(command, cluster)
+        if (ending_signal := trainer.train(deadline)) is not None:
+            sys.exit(128 + ending_signal)
+        if with_verdict and cluster.is_chief:
+            conclude(inputs.run, trainer.learner, inputs.validation, options)
 
 
-def _make_trainer(command: Command, cluster: Cluster) -> Trainer:
+def _make_trainer(command: Command, cluster: Cluster) -> tuple[Inputs, Trainer]:
     """Checks everything, and only then writes to the run."""
     if cluster.is_chief:
         inputs = gather_inputs(command)
     cluster.anyone()
     if not cluster.is_chief:  # These now find the data prepared.
         inputs = gather_inputs(command)
-    run = inputs.run
-    checkpoint = _resume(run, command) if is_run(run.folder) else None
+    run, source, is_new = inputs.run, inputs.source, not is_run(inputs.run.folder)
+    checkpoint = None if is_new else _resume(run, command)
+    if source:
+        refuse_dropping_coverage(source.checkpoint.progress, command.settings)
+        checkpoint = source.first_checkpoint(run.config, run.vocabulary)
+        if cluster.is_chief:
+            start = score_start(source, run.config, inputs.validation)
+            run = dataclasses.replace(run, history=dataclasses.replace(run.history, start=start))
     trainer = Trainer(
         run, checkpoint, inputs.corpus, inputs.validation, cluster, not command.options.debug
     )
     cluster.anyone()
     cluster.log_devices()
     if cluster.is_chief:
-        if checkpoint is None:
+        if is_new:
             run.create(
                 trainer.learner.progress,
                 snapshot(named_weights(trainer.learner.objective.variables)),
@@ -66,13 +75,17 @@ def _make_trainer(command: Command, cluster: Cluster) -> Trainer:
         else:
             run.save_settings()
         drop_unused_preparations(inputs)
-    return trainer
+    return inputs._replace(run=run), trainer
 
 
 def _resume(run: Run, command: Command) -> Checkpoint:
     checkpoint = run.load_checkpoint()
     refuse_dropping_coverage(checkpoint.progress, command.settings)
     _log.info("Resuming %s from step %d.", run.folder, checkpoint.progress.step)
+    if run.config.max_steps > Run.open(run.folder).config.max_steps:  # More steps, more patience.
+        return Checkpoint(
+            dataclasses.replace(checkpoint.progress, stale_validations=0), checkpoint.arrays
+        )
     return checkpoint
 
 

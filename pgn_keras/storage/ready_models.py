@@ -11,6 +11,7 @@ from data_pipeline.errors import UserError
 from pgn_keras.checkpoints import WEIGHTS, Progress
 from pgn_keras.command import DataSettings
 from pgn_keras.run_directory import CorpusFacts, Run, is_run
+from pgn_keras.storage.history import History
 
 DEFAULT = "news"
 
@@ -30,13 +31,21 @@ def locate(pretrained: str | os.PathLike[str]) -> Path:
     return folder
 
 
+def anchored(pretrained: str) -> str:
+    """A name that means the same model from any working directory."""
+    is_named = not pretrained or pretrained in {path.name for path in _FOLDER.glob("*")}
+    return pretrained if is_named else str(Path(pretrained).expanduser().resolve())
+
+
 def install(run_folder: str, name: str, into: Path = _FOLDER) -> None:
-    """Makes a run's latest weights a ready model, with no optimizer or trace of its data."""
+    """Makes a run's weights a ready model, with no optimizer or trace of its data."""
     run = Run.open(Path(run_folder))
-    checkpoint = run.load_checkpoint("latest", WEIGHTS)
+    checkpoint = run.load_checkpoint("", WEIGHTS)
     progress = Progress(checkpoint.progress.step, coverage=checkpoint.progress.coverage)
     corpus = None if run.idf is None else CorpusFacts("", run.idf, np.zeros(0, "<u8"))
     with files.atomic_directory(into / name) as folder:
-        stripped = dataclasses.replace(run, folder=folder, data=DataSettings(), corpus=corpus)
+        stripped = dataclasses.replace(
+            run, folder=folder, data=DataSettings(), corpus=corpus, history=History()
+        )
         stripped.create(progress, checkpoint.arrays.items())
         files.remove(into / name)

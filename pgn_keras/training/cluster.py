@@ -27,7 +27,7 @@ class Cluster:
             self.strategy = (
                 tf.distribute.MirroredStrategy(devices) if several else tf.distribute.get_strategy()
             )
-        self._any = tf.function(self._reduce_any, autograph=False)
+        self._mean = tf.function(self._reduce_mean, autograph=False)
 
     def log_devices(self) -> None:
         gpus = tf.config.get_visible_devices("GPU")
@@ -44,7 +44,11 @@ class Cluster:
 
     def anyone(self, flag: bool = False) -> bool:
         """Waits for every machine, and says whether any of them raised its flag."""
-        return bool(self._any(tf.constant(float(flag)))) if self.has_peers else flag
+        return bool(self._mean(tf.constant(float(flag)))) if self.has_peers else flag
+
+    def mean(self, value: float) -> float:
+        """Waits for every machine, and gives all of them the same number."""
+        return float(self._mean(tf.constant(value, tf.float32))) if self.has_peers else value
 
     @contextlib.contextmanager
     def surviving_peers(self) -> Iterator[None]:
@@ -60,8 +64,8 @@ class Cluster:
             _log.warning("A worker was lost. Restarting, to resume when it is back.")
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
-    def _reduce_any(self, flag: tf.Tensor) -> tf.Tensor:
-        return self.strategy.reduce("SUM", self.strategy.run(tf.identity, (flag,)), None) > 0
+    def _reduce_mean(self, value: tf.Tensor) -> tf.Tensor:
+        return self.strategy.reduce("MEAN", self.strategy.run(tf.identity, (value,)), None)
 
     def _join_peers(self) -> None:
         try:

@@ -1,29 +1,30 @@
 """From a train command to the run that it makes or continues, and that run's data."""
 
+import contextlib
 import dataclasses
-import hashlib
-import itertools
 import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline import corpus as corpus_format
 from data_pipeline import files
 from data_pipeline.corpus import Corpus, is_prepared
 from data_pipeline.errors import UserError
-from data_pipeline.examples import Example, open_documents
-from data_pipeline.preparation import TOKENIZER_VERSION, prepare, report_unknown_rate
-from data_pipeline.readers import fingerprint
+from data_pipeline.examples import Example
+from data_pipeline.preparation import report_unknown_rate
+from data_pipeline.readers import is_on_disk, named_split
 from data_pipeline.vocabulary import Vocabulary
 from pgn_keras.checkpoints import NO_ARRAYS
 from pgn_keras.command import SYNTHETIC, Command, DataSettings
 from pgn_keras.config import Config
 from pgn_keras.models import architecture
 from pgn_keras.run_directory import CorpusFacts, Run, is_run
-
-_KEY_DIGITS = 16
+from pgn_keras.storage import ready_models
+from pgn_keras.storage.history import History
+from pgn_keras.training.fine_tuning import Source
+from pgn_keras.training.fitting import Shape, fit
+from pgn_keras.training.prepared_data import PreparedData
 
 _log = logging.getLogger(__name__)
 
@@ -33,79 +34,26 @@ class Inputs(NamedTuple):
     corpus: Corpus
     validation: list[Example]
     in_use: list[Path]  # The prepared folders that these come from.
+    source: Source | None  # What a new run starts from.
 
 
 def gather_inputs(command: Command) -> Inputs:
     """Prepares the data within the run's folder, unless it is prepared already."""
-    cache = command.options.run_folder / "prepared"
-    before = set(cache.glob("*"))
+    cache = PreparedData(command.options.run_folder / "prepared", 0)
+    before = set(cache.own_folders())
     try:
-        return _gather(command)
-    except BaseException:
-        for path in set(_preparations(cache)) - before:  # A refused command leaves no copy.
+        return _gather(command, cache)
+    except UserError:
+        for path in set(cache.own_folders()) - before:  # A refused command leaves no copy.
             files.remove(path)
         raise
 
 
-def _gather(command: Command) -> Inputs:
-    options, folder = command.options, command.options.run_folder
-    stored = Run.open(folder, command.settings, options.vocab_path) if is_run(folder) else None
-    config = stored.config if stored else Config.create(command.settings)
-    data = _data_settings(command, stored)
-    if not stored and is_prepared(data.data_path) and "vocab_size" not in command.settings:
-        config = dataclasses.replace(
-            config, vocab_size=Corpus.open(Path(data.data_path)).vocab_size
-        )
-    # What can fail quickly comes before the preparation of the training data, which can be long.
-    assets = stored.assets if stored else architecture(config).fetch_assets(config)
-    vocabulary = stored.vocabulary if stored else None
-    if vocabulary is None and options.vocab_path:
-        vocabulary = Vocabulary.read(Path(options.vocab_path), config.vocab_size)
-    cache = PreparedData(folder / "prepared", config.vocab_size)
-    held_out = cache.corpus(data.for_validation(), "validation") if data.eval_data_path else None
-    corpus = cache.corpus(data, "train")
-
-    vocabulary = vocabulary or corpus.vocabulary(config.vocab_size)
-    facts = stored.corpus if stored else None
-    if facts is None or facts.digest != corpus.digest:
-        hashes = corpus.article_hashes()
-        if stored and facts:
-            _refuse_unused_data(stored, command)
-            hashes = np.union1d(facts.article_hashes, hashes)  # The weights have seen both.
-        facts = CorpusFacts(corpus.digest, corpus.idf(vocabulary), hashes)
-    report_unknown_rate(facts.idf.unknown_rate)
-    validation = []
-    if held_out is not None:
-        check_overlap(held_out, facts.article_hashes)
-        validation = _evenly_spaced(held_out, config.eval_examples)
-    run = Run(folder, config, data, vocabulary, assets, facts)
-    return Inputs(run, corpus, validation, [c.folder.resolve() for c in (corpus, held_out) if c])
-
-
 def drop_unused_preparations(inputs: Inputs) -> None:
-    named = [
-        Path(path).resolve() for path in vars(inputs.run.data).values() if isinstance(path, str)
-    ]
-    for path in _preparations(inputs.run.folder / "prepared"):
+    named = [Path(p).resolve() for p in vars(inputs.run.data).values() if isinstance(p, str)]
+    for path in PreparedData(inputs.run.folder / "prepared", 0).own_folders():
         if not any(kept.is_relative_to(path.resolve()) for kept in (*inputs.in_use, *named)):
             files.remove(path)
-
-
-def _preparations(folder: Path) -> list[Path]:
-    """Only what `PreparedData` made. Whatever else a user keeps there is theirs."""
-    ours = (path for path in folder.glob("[0-9a-f]" * _KEY_DIGITS) if not path.is_symlink())
-    return [path for path in ours if is_prepared(str(path)) and Corpus.owns_everything_in(path)]
-
-
-def _refuse_unused_data(stored: Run, command: Command) -> None:
-    """New data needs steps to be learned in, and the demo's model is of no use for it."""
-    step = stored.load_checkpoint(prefix=NO_ARRAYS).progress.step
-    is_demo = stored.data.data_path == SYNTHETIC and "max_steps" not in command.settings
-    if step >= stored.config.max_steps or is_demo:
-        raise UserError(
-            f"{stored.folder} has been trained for {step} steps on other data. For a new run, "
-            f"choose another --exp_name; to go on with this data, set --max_steps above {step}"
-        )
 
 
 def check_overlap(held_out: Corpus, trained_hashes: np.ndarray) -> None:
@@ -120,6 +68,118 @@ def report_overlap(shared: int, total: int) -> None:
         )
 
 
+def _gather(command: Command, cache: PreparedData) -> Inputs:
+    options, folder = command.options, command.options.run_folder
+    stored = Run.open(folder, command.settings, options.vocab_path) if is_run(folder) else None
+    history, data = _history(command, stored), _data_settings(command, stored)
+    source = None
+    if options.pretrained and not stored:
+        source = Source.open(options.pretrained, options.checkpoint, options.vocab_path)
+    config = _config(command, data, stored, source)
+    earlier = stored or (source.run if source else None)
+    # What can fail quickly comes before the preparation of the training data, which can be long.
+    assets = earlier.assets if earlier else architecture(config).fetch_assets(config)
+    vocabulary = stored.vocabulary if stored else None
+    if not earlier and options.vocab_path:
+        vocabulary = Vocabulary.read(Path(options.vocab_path), config.vocab_size)
+    cache = cache._replace(vocab_size=config.vocab_size)
+    if config.fit_to_data and not data.eval_data_path and _has_validation_split(data):
+        _log.info("No --eval_data_path: validating on the validation files of --data_path.")
+        data = dataclasses.replace(data, eval_data_path=data.data_path)
+    held_out = cache.corpus(data.for_validation(), "validation") if data.eval_data_path else None
+    if config.fit_to_data and held_out is None:
+        corpus, held_out = cache.parted(data)
+    else:
+        corpus = cache.corpus(data, "train")
+    part = held_out.folder.name if held_out and not data.eval_data_path else ""
+
+    if source:
+        vocabulary = source.vocabulary(corpus, config.vocab_size)
+    vocabulary = vocabulary or corpus.vocabulary(config.vocab_size)
+    if stored and stored.corpus and stored.corpus.digest != corpus.digest:
+        _refuse_unused_data(stored, command)
+    facts = _facts(corpus, vocabulary, earlier.corpus if earlier else None, stored, history)
+    report_unknown_rate(facts.idf.unknown_rate)
+    if config.fit_to_data and not stored:
+        config = fit(config, command.explicit, Shape.of(corpus), source is not None)
+    validation = []
+    if held_out is not None:
+        check_overlap(held_out, facts.article_hashes)
+        validation = _evenly_spaced(held_out, config.eval_examples)
+    history = dataclasses.replace(history, held_out=part)
+    run = Run(folder, config, data, vocabulary, assets, facts, history)
+    in_use = [c.folder.resolve() for c in (corpus, held_out) if c]
+    return Inputs(run, corpus, validation, in_use, source)
+
+
+def _history(command: Command, stored: Run | None) -> History:
+    options, before = command.options, stored.history if stored else History()
+    pretrained = ready_models.anchored(options.pretrained)
+    if stored and pretrained not in ("", before.pretrained):
+        raise UserError(
+            f"{stored.folder} exists, and did not start from --pretrained={options.pretrained}; "
+            "choose another --exp_name, or drop --pretrained to resume it"
+        )
+    return dataclasses.replace(
+        before,
+        preset=options.preset or before.preset,
+        pretrained=pretrained or before.pretrained,
+        explicit=sorted({*before.explicit, *command.explicit} - command.inherited),
+    )
+
+
+def _config(
+    command: Command, data: DataSettings, stored: Run | None, source: Source | None
+) -> Config:
+    if stored:
+        return stored.config
+    if source:
+        return source.config(command.settings)
+    config = Config.create(command.settings)
+    if is_prepared(data.data_path) and "vocab_size" not in command.settings:
+        return dataclasses.replace(config, vocab_size=Corpus.open(Path(data.data_path)).vocab_size)
+    return config
+
+
+def _has_validation_split(data: DataSettings) -> bool:
+    if not is_on_disk(data.data_path) or is_prepared(data.data_path):
+        return False
+    with contextlib.suppress(UserError):
+        own, other = data.read_options("train"), data.for_validation().read_options("validation")
+        splits = [named_split(data.data_path, options) for options in (own, other)]
+        return splits == ["train", "validation"]
+    return False
+
+
+def _facts(
+    corpus: Corpus,
+    vocabulary: Vocabulary,
+    earlier: CorpusFacts | None,
+    stored: Run | None,
+    history: History,
+) -> CorpusFacts:
+    """The weights have seen the `earlier` data too."""
+    if stored and earlier and earlier.digest == corpus.digest:
+        return earlier
+    idf, hashes = corpus.idf(vocabulary), corpus.article_hashes()
+    if earlier:
+        hashes = np.union1d(earlier.article_hashes, hashes)
+        idf = idf.pooled_with(earlier.idf) if history.pretrained else idf
+    return CorpusFacts(corpus.digest, idf, hashes)
+
+
+def _refuse_unused_data(stored: Run, command: Command) -> None:
+    """New data needs steps to be learned in, and the demo's model is of no use for it."""
+    step = stored.load_checkpoint(prefix=NO_ARRAYS).progress.step
+    has_ended = stored.data.data_path == SYNTHETIC or stored.history.judged_step == step
+    if step >= stored.config.max_steps or (has_ended and "max_steps" not in command.explicit):
+        raise UserError(
+            f"{stored.folder} has been trained for {step} steps on other data. Choose another "
+            f"--exp_name for a new run, and add --pretrained={stored.folder} to start it from this "
+            f"one. Or set --max_steps above {step} to go on"
+        )
+
+
 def _data_settings(command: Command, stored: Run | None) -> DataSettings:
     given = {name: getattr(DataSettings(**command.data).anchored(), name) for name in command.data}
     if not given.get("data_path"):
@@ -130,7 +190,7 @@ def _data_settings(command: Command, stored: Run | None) -> DataSettings:
     before = stored.data
     if given.get("data_path", before.data_path) != before.data_path:
         # How the old data was read says nothing about the new.
-        kept = "" if before.eval_data_path == SYNTHETIC else before.eval_data_path
+        kept = "" if before.eval_data_path == before.data_path else before.eval_data_path
         before = DataSettings(eval_data_path=kept, eval_summary_path=before.eval_summary_path)
     if given.get("eval_data_path", before.eval_data_path) != before.eval_data_path:
         before = dataclasses.replace(before, eval_summary_path="")
@@ -140,41 +200,9 @@ def _data_settings(command: Command, stored: Run | None) -> DataSettings:
     return data
 
 
-class PreparedData(NamedTuple):
-    """Prepared corpora, each named by a digest of all that went into it."""
-
-    folder: Path
-    vocab_size: int
-
-    def corpus(self, data: DataSettings, usual_split: str) -> Corpus:
-        data_path, limit, options = (
-            data.data_path,
-            data.max_examples,
-            data.read_options(usual_split),
-        )
-        if is_prepared(data_path):
-            corpus = Corpus.open(Path(data_path))
-            if limit is None:
-                return corpus
-            source = corpus.digest
-        else:
-            source = fingerprint(data_path, options)
-        key = (source, limit, TOKENIZER_VERSION, corpus_format.FORMAT_VERSION)
-        destination = self.folder / hashlib.sha256(repr(key).encode()).hexdigest()[:_KEY_DIGITS]
-        if not destination.exists():
-            documents = itertools.islice(open_documents(data_path, options), limit)
-            with files.atomic_directory(destination) as partial:
-                prepare(documents, partial, f"{data_path} ({options.split})", self.vocab_size)
-        return Corpus.open(destination)
-
-
 def _evenly_spaced(corpus: Corpus, count: int) -> list[Example]:
-    chosen = set(
-        np.linspace(0, corpus.examples - 1, min(count, corpus.examples))
-        .round()
-        .astype(int)
-        .tolist()
-    )
+    places = np.linspace(0, corpus.examples - 1, min(count, corpus.examples))
+    chosen = set(places.round().astype(int).tolist())
     rows = zip(corpus.documents(), corpus.features("article", "summary"), strict=True)
     return [
         Example(document, *pair) for index, (document, pair) in enumerate(rows) if index in chosen

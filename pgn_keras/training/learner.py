@@ -12,11 +12,11 @@ from data_pipeline.batching import Batch
 from data_pipeline.corpus import Corpus
 from pgn_keras.checkpoints import Checkpoint, Progress
 from pgn_keras.config import Config
-from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.run_directory import Run
 from pgn_keras.training.evaluation import Evaluator
 from pgn_keras.training.objective import Objective
 from pgn_keras.training.step import TrainStep
+from pgn_keras.training.trials import Summarizers
 from pgn_keras.weights import named_weights, restore, snapshot
 
 
@@ -34,9 +34,10 @@ class Learner:
         checkpoint: Checkpoint | None,
         strategy: tf.distribute.Strategy,
         compiled: bool = True,
+        with_coverage: bool = False,
     ) -> None:
         progress = Progress() if checkpoint is None else checkpoint.progress
-        if wants_coverage(run.config, progress) and not progress.coverage:
+        if (with_coverage or wants_coverage(run.config, progress)) and not progress.coverage:
             progress = Progress(progress.step, progress.position, coverage=True)
         self.progress = progress
         self.config = dataclasses.replace(run.config, coverage=progress.coverage)
@@ -70,5 +71,8 @@ class Learner:
         return Evaluator(self.objective)
 
     @functools.cached_property
-    def summarizer(self) -> TextSummarizer:
-        return TextSummarizer(self.objective.model, self.config)
+    def summarizers(self) -> Summarizers:
+        return Summarizers(self.objective.model)
+
+    def take_weights(self, checkpoint: Checkpoint) -> None:
+        restore(named_weights(self.objective.variables), checkpoint.arrays, training=True)

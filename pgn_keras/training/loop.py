@@ -17,15 +17,14 @@ from data_pipeline.corpus import Corpus
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Example
 from pgn_keras.checkpoints import Checkpoint
-from pgn_keras.decoding.results import decode_documents
-from pgn_keras.decoding.scoring import rouge_of
-from pgn_keras.evaluation.rouge import Rouge, is_scorable
+from pgn_keras.evaluation.rouge import Rouge
 from pgn_keras.exits import ending_signals
 from pgn_keras.heap import compiling
 from pgn_keras.run_directory import Run
 from pgn_keras.training.cluster import Cluster
 from pgn_keras.training.evaluation import Means
-from pgn_keras.training.learner import Learner, wants_coverage
+from pgn_keras.training.learner import Learner
+from pgn_keras.training.schedule import Schedule
 from pgn_keras.training.tensorboard import Board
 
 LONGEST_STREAK = 10  # Of skipped updates.
@@ -63,19 +62,22 @@ class Trainer:
 
     def train(self, deadline: float = math.inf) -> int | None:
         """Trains up to a limit, or to `deadline` on the monotonic clock. Returns any signal."""
-        config, chief = self._config, self._cluster.is_chief
-        if self.learner.progress.step >= config.max_steps:
+        config, chief, step = self._config, self._cluster.is_chief, self.learner.progress.step
+        self._schedule = Schedule(config, self._run.history.scalable, step, deadline)
+        if step >= config.max_steps or self._cluster.anyone(self._has_ended_early()):
             if config.coverage:  # It may have been added just now.
                 self._save()
-            _log.info(
-                "The run is at step %d; raise --max_steps to go on.", self.learner.progress.step
-            )
+            flag = "--max_steps" if step >= config.max_steps else "--patience"
+            _log.info("The run is at step %d; raise %s to go on.", step, flag)
             return None
+        if (config.coverage_from_step or 0) >= config.max_steps and not config.coverage:
+            _log.warning("Coverage will not be turned on: --coverage_from_step is past the end.")
         self._board = Board(self._run.folder / "tensorboard") if chief else None
         self._bar = tqdm(
             total=config.max_steps,
-            initial=self.learner.progress.step,
-            unit=" steps",
+            initial=step,
+            bar_format="{percentage:3.0f}%|{bar}| {remaining} left{postfix}",
+            smoothing=0.02,
             disable=None if chief else True,
         )
         loggers = [logging.getLogger("pgn_keras")] if not self._bar.disable else []
@@ -85,7 +87,7 @@ class Trainer:
             logging_redirect_tqdm(loggers),
             self._corpus.reporting_damage(),
         ):
-            while self._train_phase(deadline):
+            while self._wants_coverage() or self._train_phase():
                 self._begin_coverage()
             self._save()
         if self._board is not None:
@@ -93,46 +95,78 @@ class Trainer:
             _log.info("Saved step %d in %s.", self._saved.step, self._run.folder)
         return self._signals[0] if self._signals else None
 
-    def _train_phase(self, deadline: float) -> bool:
+    def _train_phase(self) -> bool:
         """Returns True if it stopped only because coverage is due."""
-        config, learner = self._config, self.learner
+        config, learner, schedule = self._config, self.learner, self._schedule
         started = time.perf_counter()
         for batch, position in learner.batches(self._corpus):
-            step = learner.progress.step + 1
-            measures = learner.step(batch, step)
+            before, compiles = schedule.place, learner.step.would_compile(batch)
+            schedule.advance(learner.progress.coverage)
+            if schedule.is_timed:  # Every machine must use the same rate.
+                schedule.place = self._cluster.mean(schedule.place)
+            step = schedule.step
+            measures = learner.step(batch, step, schedule.rate)
             learner.advance(step=step, position=int(position))
-            self._seconds += time.perf_counter() - started
+            seconds = time.perf_counter() - started
+            schedule.note_duration(seconds, compiles, learner.progress.coverage)
+            self._seconds += seconds
             self._examples += np.count_nonzero(batch.target_lengths)
+            if compiles:  # That time says nothing about the time that is left.
+                self._bar.unpause()
+            self._bar.update(int(schedule.place) - self._bar.n)
             self._record(measures)
 
-            is_last = step >= config.max_steps
-            out_of_time = time.monotonic() >= deadline
+            is_last = self._cluster.anyone(schedule.is_out_of_time) or step >= config.max_steps
             if step % config.log_every == 0 or is_last:
                 self._log_recent()
-            if step % config.eval_every == 0 or is_last or out_of_time:
+            if self._validation_is_due(before) or is_last:
                 self._validate()
             if step % config.checkpoint_every == 0:
                 self._save()
-            if self._cluster.anyone(
-                is_last or out_of_time or bool(self._signals) or self._has_stalled()
-            ):
+            if self._cluster.anyone(is_last or bool(self._signals) or self._has_ended_early()):
                 return False
-            if wants_coverage(config, learner.progress) != learner.progress.coverage:
+            if self._wants_coverage():
                 return True
             started = time.perf_counter()
         raise AssertionError("the stream of batches is endless")
 
+    def _validation_is_due(self, place_before: float) -> bool:
+        every, schedule = self._config.eval_every, self._schedule
+        if self._config.fit_to_data and "eval_every" not in self._run.history.explicit:
+            return schedule.place // every > place_before // every
+        return schedule.step % every == 0
+
+    def _wants_coverage(self) -> bool:
+        """A run that is fitted to its data does not overfit while it waits for coverage."""
+        if self.learner.progress.coverage:
+            return False
+        may_hasten = self._may_hasten_coverage and self._cluster.anyone(self._has_stalled())
+        return self._schedule.coverage_is_due or may_hasten
+
+    @property
+    def _may_hasten_coverage(self) -> bool:
+        is_ours = "coverage_from_step" in self._run.history.scalable and self._config.fit_to_data
+        return is_ours and self._schedule.coverage_to_come(self.learner.progress.coverage)
+
     def _begin_coverage(self) -> None:
         self._save()
-        checkpoint = Checkpoint(self.learner.progress, dict(self.learner.arrays()))
-        _log.info("Turning coverage on at step %d.", checkpoint.progress.step)
+        progress, arrays = self.learner.progress, dict(self.learner.arrays())
+        _log.info("Turning coverage on at step %d.", progress.step)
+        if self._may_hasten_coverage and self._cluster.anyone(progress.stale_validations > 0):
+            best = self._run.load_checkpoint("best")
+            if not best.progress.coverage:
+                _log.info("Going back to the weights of step %d.", best.progress.step)
+                arrays = best.arrays
         self._has_validated = False
         del self.learner
         gc.collect()  # Traced functions hold the old variables in cycles.
-        self.learner = Learner(self._run, checkpoint, self._cluster.strategy, self._compiled)
+        self.learner = Learner(
+            self._run, Checkpoint(progress, arrays), self._cluster.strategy, self._compiled, True
+        )
+        # Once a checkpoint with coverage is the best, this step could not be made again.
+        self._save()
 
     def _record(self, measures: dict[str, float]) -> None:
-        self._bar.update()
         if math.isfinite(measures["gradient_norm"]):
             self._streak = 0
             for name, value in measures.items():
@@ -160,7 +194,7 @@ class Trainer:
         self._board.scalars("train", means | {"examples_per_second": speed}, step)
         losses = [f"{name} {value:.3f}" for name, value in means.items() if name.endswith("loss")]
         status = ", ".join([*losses, f"{speed:.1f} examples/s"])
-        self._bar.set_postfix_str(status)
+        self._bar.set_postfix_str(f"step {step}, {status}", refresh=False)
         if self._bar.disable and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
             _log.info("Step %d of %d: %s", step, self._config.max_steps, status)
             self._last_line = time.monotonic()
@@ -181,16 +215,12 @@ class Trainer:
             means.add(example, measures)
         values = means.values
         documents = [
-            example.document
-            for example in self._validation[: self._config.rouge_examples]
-            if is_scorable(example.summary.decode())
+            example.document for example in self._validation[: self._config.rouge_examples]
         ]
         if documents:
-            results = list(decode_documents(learner.summarizer, documents))
-            values |= zip(
-                Rouge._fields, np.mean([rouge_of(r) for r in results], 0).tolist(), strict=True
-            )
-            board.samples(results, step)
+            trial = learner.summarizers.try_out(learner.config, documents)
+            values |= zip(Rouge._fields, trial.scores.mean(0).tolist(), strict=True)
+            board.samples(trial.results, step)
         board.scalars("validation", values, step)
         board.embeddings(learner.objective.model)
         _log.info(
@@ -205,21 +235,15 @@ class Trainer:
             learner.advance(stale_validations=before.stale_validations + 1)
 
     def _has_stalled(self) -> bool:
-        config, progress = self._config, self.learner.progress
-        coverage_to_come = (
-            not progress.coverage and (config.coverage_from_step or math.inf) < config.max_steps
-        )
-        validated_now = self._validation and progress.step % config.eval_every == 0
-        if (
-            coverage_to_come
-            or not validated_now
-            or not 0 < config.patience <= progress.stale_validations
+        stale = self.learner.progress.stale_validations
+        return bool(self._validation) and 0 < self._config.patience <= stale
+
+    def _has_ended_early(self) -> bool:
+        if not self._has_stalled() or self._schedule.coverage_to_come(
+            self.learner.progress.coverage
         ):
             return False
-        _log.info(
-            "Stopping early: no gain in %d validations. --checkpoint=best uses the best.",
-            config.patience,
-        )
+        _log.info("Stopping early: no gain in %d validations.", self._config.patience)
         return True
 
     def _save(self) -> None:

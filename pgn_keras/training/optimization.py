@@ -1,7 +1,6 @@
-"""Keras optimizers for a model's parameter groups, and their learning-rate schedule."""
+"""Keras optimizers for a model's parameter groups."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 import tensorflow as tf
@@ -10,18 +9,6 @@ from pgn_keras.config import Config
 from pgn_keras.models.interface import ParameterGroup
 
 _SLOTS = {"adam": ("momentum", "velocity"), "adagrad": ("accumulator",)}
-
-
-def learning_rate(config: Config, group: ParameterGroup, step: int) -> float:
-    """The rate of a step, counted from 1."""
-    warmup = max(group.warmup_steps, 1)
-    if step <= warmup:
-        return group.learning_rate * step / warmup
-    if config.lr_decay == "inverse_sqrt":
-        return group.learning_rate * math.sqrt(warmup / step)
-    if config.lr_decay == "linear":
-        return group.learning_rate * (config.max_steps + 1 - step) / (config.max_steps + 1 - warmup)
-    return group.learning_rate
 
 
 class Optimizers:
@@ -35,8 +22,8 @@ class Optimizers:
         self._config, self._groups = config, groups
         self._optimizers = {name: self._make(group) for name, group in groups.items()}
 
-    def learning_rates(self, step: int) -> list[float]:
-        return [learning_rate(self._config, group, step) for group in self._groups.values()]
+    def learning_rates(self, rate: Callable[[ParameterGroup], float]) -> list[float]:
+        return list(map(rate, self._groups.values()))
 
     def update(self, gradients: Sequence[tf.Tensor], learning_rates: tf.Tensor) -> None:
         """Updates this replica's copy of the variables, which are in the groups' order."""

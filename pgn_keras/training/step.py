@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -9,8 +10,10 @@ import tensorflow as tf
 
 from data_pipeline.batching import Batch
 from pgn_keras.heap import compiling
+from pgn_keras.models.interface import ParameterGroup
 from pgn_keras.training.objective import Objective
 from pgn_keras.training.optimization import Optimizers
+from pgn_keras.training.schedule import learning_rate
 
 Measures = dict[str, tf.Tensor]
 
@@ -38,16 +41,23 @@ class TrainStep:
         self._widths: set[int] = set()  # Those compiled so far.
         self._run = tf.function(self._distributed, autograph=False)
 
-    def __call__(self, batch: Batch, step: int) -> dict[str, float]:
+    def would_compile(self, batch: Batch) -> bool:
+        return batch.source_ids.shape[1] not in self._widths
+
+    def __call__(
+        self, batch: Batch, step: int, rate: Callable[[ParameterGroup], float] | None = None
+    ) -> dict[str, float]:
         """Makes the step with this number, counted from 1, and returns its mean measures.
 
-        If `gradient_norm` is not finite, nothing was changed.
+        `rate` overrules the step's own learning rates. If `gradient_norm` is not finite, nothing
+        was changed.
         """
-        rates = self.optimizers.learning_rates(step)
-        width = batch.source_ids.shape[1]
-        with contextlib.nullcontext() if width in self._widths else compiling():
+        rates = self.optimizers.learning_rates(
+            rate or (lambda group: learning_rate(self._config, group, step))
+        )
+        with compiling() if self.would_compile(batch) else contextlib.nullcontext():
             measures = self._run(batch, tf.constant(step), tf.constant(rates, tf.float32))
-        self._widths.add(width)
+        self._widths.add(batch.source_ids.shape[1])
         return {name: float(value) for name, value in measures.items()} | {
             "learning_rate": rates[0]
         }
