@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint news
+.PHONY: demo test test-slow lint news
 
 demo: .venv/installed
 	$(BIN)/python run_summarization.py docs/article.txt
@@ -9,12 +9,16 @@ demo: .venv/installed
 	$(BIN)/python run_summarization.py --mode=decode --exp_name=demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Trains the ready model anew on See's .bin files in $(CNNDM), and puts it into the package.
 news: .venv/installed

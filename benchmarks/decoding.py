@@ -25,12 +25,12 @@ from benchmarks.job import (
 from data_pipeline import synthetic
 from data_pipeline.documents import Document
 from data_pipeline.readers import read_documents
-from flags.parsing import parse_command
-from pgn_keras import Summarizer, modes
+from pgn_keras import Summarizer, cli
+from pgn_keras.cli import chosen_data
+from pgn_keras.cli.arguments import parse_command
 from pgn_keras.decoding.beam_search import BeamSearch
-from pgn_keras.modes import held_out
+from pgn_keras.storage.loading import new_model
 from pgn_keras.training.inputs import gather_inputs
-from pgn_keras.training.objective import Objective
 
 
 def long_articles(job: Job, count: int) -> list[str]:
@@ -42,7 +42,7 @@ def long_articles(job: Job, count: int) -> list[str]:
 def decode(job: Job) -> Figures:
     """Text to text through the Python interface. The weights are random; the work is the same."""
     command = job.command("--max_steps=0")
-    modes.run(command)
+    cli.run(command)
     summarizer = Summarizer.load(
         command.options.run_folder, min_dec_steps=DECODE_STEPS, max_dec_steps=DECODE_STEPS
     )
@@ -70,7 +70,7 @@ def decode(job: Job) -> Figures:
 def presumm(job: Job) -> Figures:
     """PreSumm's search on one article, held to each length. Needs the presumm extra."""
     run = gather_inputs(job.command("--model=presumm", "--nocoverage")).run
-    model = Objective.build(run.config, run.vocabulary, run.assets, None).model
+    model = new_model(run)
     ids = model.codec.encode_source(
         tf.strings.split([max(long_articles(job, 96), key=len)]), 512
     ).to_tensor()
@@ -91,9 +91,9 @@ def presumm(job: Job) -> Figures:
 def streaming(job: Job) -> Figures:
     """Resident memory while --mode=decode reads 100,000 short raw articles."""
     run = [f"--log_root={job.scratch}"]
-    modes.run(parse_command(["--mode=train", "--max_steps=200", *run]))
+    cli.run(parse_command(["--mode=train", "--max_steps=200", *run]))
     figures = {}
-    real_read = held_out.documents
+    real_read = chosen_data.documents
 
     def watched(*arguments: Any) -> Iterator[Document]:
         for count, document in enumerate(real_read(*arguments), 1):
@@ -106,8 +106,8 @@ def streaming(job: Job) -> Figures:
         file.writelines(
             json.dumps({"article": d.article}) + "\n" for d in synthetic.generate("train", 100_000)
         )
-    with mock.patch.object(held_out, "documents", watched):
-        modes.run(
+    with mock.patch.object(chosen_data, "documents", watched):
+        cli.run(
             parse_command(["--mode=decode", f"--data_path={path}", f"--output={path}.out", *run])
         )
     return figures

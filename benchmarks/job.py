@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from flags.parsing import parse_command
-from pgn_keras import heap, runtime
-from pgn_keras.command import Command
+from pgn_keras.cli.arguments import parse_command
+from pgn_keras.process import program
+from pgn_keras.settings.command import Command
 
 # Forward, per real token, at E 128, H 256, V 50,000. Training costs three times as much.
 SOURCE_FLOP, TARGET_FLOP = 2.1e6, 28.7e6
@@ -72,6 +72,5 @@ def peak_gigabytes() -> float:
 
 def call(module: str, function: str, *arguments: object) -> Figures | None:
     """Starts TensorFlow as the command line does, and then takes one measure."""
-    heap.keep_freed_memory()
-    runtime.start_tensorflow()
-    return getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)
+    with program.tensorflow():
+        return getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgn_keras import Summarizer, runtime
-from pgn_keras.config import STYLES
+from pgn_keras import Summarizer
 from pgn_keras.evaluation.rouge import score_summary
+from pgn_keras.process import runtime
+from pgn_keras.settings.config import STYLES
 from pgn_keras.storage import ready_models
 
 PEERS = ("lexrank", "google-t5/t5-small", "facebook/bart-large-cnn")

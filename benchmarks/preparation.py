@@ -11,8 +11,8 @@ from benchmarks.job import Figures, Job, peak_gigabytes
 from data_pipeline.detokenization import detokenize
 from data_pipeline.readers import read_documents
 from data_pipeline.tokenization import tokenize
-from flags.parsing import parse_command
-from pgn_keras import modes
+from pgn_keras import cli
+from pgn_keras.cli.arguments import parse_command
 
 
 def prepare(job: Job) -> Figures:
@@ -43,6 +43,6 @@ def prepare_raw(job: Job) -> Figures:
 
 def _articles_per_second(source: Path) -> float:
     output, started = Path(f"{source}.prepared"), time.perf_counter()
-    modes.run(parse_command(["--mode=prepare", f"--data_path={source}", f"--output={output}"]))
+    cli.run(parse_command(["--mode=prepare", f"--data_path={source}", f"--output={output}"]))
     seconds = time.perf_counter() - started
     return json.loads((output / "corpus.json").read_text())["examples"] / seconds

@@ -14,11 +14,11 @@ import tensorflow as tf
 from data_pipeline.batching import Batch
 from data_pipeline.examples import open_documents, tokenize_documents
 from data_pipeline.readers import ReadOptions
-from pgn_keras.checkpoints import WEIGHTS, Checkpoint
-from pgn_keras.loading import load_objective
-from pgn_keras.reconstructors import EmbeddingReconstructor
-from pgn_keras.run_directory import Run
-from pgn_keras.weights import named_weights, restore
+from pgn_keras.layers.reconstructors import weighted_mean
+from pgn_keras.storage.checkpoints import WEIGHTS, Checkpoint
+from pgn_keras.storage.loading import load_model
+from pgn_keras.storage.runs import Run
+from pgn_keras.storage.weights import named_weights, restore
 
 _BATCHES = 8
 
@@ -26,24 +26,30 @@ _BATCHES = 8
 def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
     """Means over the first batches of the data, for each checkpoint of the run's last phase."""
     checkpoints = [Checkpoint.read(path, WEIGHTS) for path in reversed(run.checkpoint_paths())]
-    objective = load_objective(run, checkpoints[-1], {})
-    config, model, reconstructor = objective
-    if not isinstance(reconstructor, EmbeddingReconstructor):
+    model = load_model(run, checkpoints[-1], {})
+    config = model.config
+    if config.recon not in ("embedding", "idf"):
         sys.exit(f"{run.folder} has no cosine loss; add --recon=idf to see the one it would have")
-    bias = next(v for v in objective.variables if v.path.endswith("combine/bias"))
+    bias = next(v for v in model.weights if v.path.endswith("combine/bias"))
+
+    def mean(embeddings: tf.Tensor, mask: tf.Tensor, idf: tf.Tensor | None) -> tf.Tensor:
+        weights = tf.cast(mask, tf.float32) * (1.0 if idf is None else idf)
+        means = weighted_mean(embeddings, weights)
+        return means - tf.reduce_mean(means, 0) if config.recon_centered else means
 
     @tf.function(jit_compile=True, autograph=False)
     def probe(batch: Batch, reconstruction_alone: tf.Tensor) -> tuple[tf.Tensor, ...]:
         with tf.GradientTape() as tape:
-            losses, trace, _ = model(batch, training=True)
-            total = tf.where(
-                reconstruction_alone,
-                config.reconstruction_weight * reconstructor(trace).total,
-                tf.add_n([loss.total for loss in losses.values()]),
-            )
-        gradients = tape.gradient(total, [variable.value for variable in objective.variables])
-        norm = tf.linalg.global_norm(list(map(tf.convert_to_tensor, gradients)))
-        return norm, *reconstructor.representations(trace)
+            losses, trace = model(batch, training=True)
+            own = losses.pop("recon_loss").total
+            rest = tf.add_n([loss.total for loss in losses.values()])
+            total = tf.where(reconstruction_alone, own, rest)
+        gradients = tape.gradient(total, [weight.value for weight in model.trainable_weights])
+        return (
+            tf.linalg.global_norm(list(map(tf.convert_to_tensor, gradients))),
+            mean(trace.source_embeddings, trace.source_mask, trace.source_idf),
+            mean(trace.summary_embeddings, trace.summary_mask, trace.predicted_idf),
+        )
 
     examples = tokenize_documents(open_documents(data_path, ReadOptions(split="validation")))
     usable = list(itertools.islice((e for e in examples if e.usable), _BATCHES * config.batch_size))
@@ -70,7 +76,7 @@ def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
         }
 
     for checkpoint in (c for c in checkpoints if c.progress.coverage == config.coverage):
-        restore(named_weights(objective.variables), checkpoint.arrays)
+        restore(named_weights(model), checkpoint.arrays)
         rows = list(map(measure, batches))
         means = {name: round(float(np.mean([row[name] for row in rows])), 5) for name in rows[0]}
         yield {"step": checkpoint.progress.step, **means}

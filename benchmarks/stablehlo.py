@@ -36,7 +36,7 @@ def write_programs(job: Job, folder: Path) -> None:
     )
     sources = [tf.concat(pair, 0) for pair in zip(first[:2], second[:2], strict=True)]
     folder.mkdir(parents=True, exist_ok=True)
-    search = BeamSearch(learner.objective.model, config).search
+    search = BeamSearch(learner.model, config).search
     _write(folder / "decode", tf.function(lambda *a: search(*a), jit_compile=True), sources)
     _write(folder / "train", train, list(first[:4]))
 

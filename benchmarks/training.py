@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from benchmarks.job import SEQUENCE_FLOP, Figures, Job, Yardstick, peak_gigabytes, training_flop
 from data_pipeline.batching import Batch
-from pgn_keras import modes
+from pgn_keras import cli
 from pgn_keras.training.inputs import gather_inputs
 from pgn_keras.training.learner import Learner
 from pgn_keras.training.loop import Trainer
@@ -35,9 +35,9 @@ def train(job: Job, *flags: str) -> Figures:
     totals: Figures = defaultdict(float)
     state: dict[str, Any] = {}
 
-    def timed_step(self: TrainStep, batch: Batch, step: int) -> dict[str, float]:
+    def timed_step(self: TrainStep, batch: Batch, step: int, rate: Any) -> dict[str, float]:
         started = time.time()
-        measures = real_step(self, batch, step)
+        measures = real_step(self, batch, step, rate)
         if not state:
             state.update(first=time.time() - psutil.Process().create_time(), yardstick=Yardstick())
         elif tuple(batch.source_ids.shape) in shapes:
@@ -51,7 +51,7 @@ def train(job: Job, *flags: str) -> Figures:
         return measures
 
     with mock.patch.object(TrainStep, "__call__", timed_step):
-        modes.run(job.command(f"--max_steps={job.steps}", *flags))
+        cli.run(job.command(f"--max_steps={job.steps}", *flags))
     rate = state["yardstick"].flop_per_second
     return {
         "examples/s": totals["examples"] / totals["seconds"],
@@ -83,7 +83,7 @@ def memory_sequence(job: Job) -> Figures:
 
 
 def _peak(job: Job, *flags: str) -> Figures:
-    modes.run(job.command(*flags))
+    cli.run(job.command(*flags))
     return {"peak memory, GB": peak_gigabytes()}
 
 
@@ -134,7 +134,7 @@ def compilation(job: Job) -> Figures:
     validation = [f"--eval_data_path={job.data}", "--eval_examples=16", "--eval_every=1"]
     phases = ["--nocoverage", "--coverage_from_step=2", "--max_steps=4"]
     with clocked(TrainStep, "__call__"), clocked(Trainer, "_validate"):
-        modes.run(job.command(*validation, *phases, "--recon=idf"))
+        cli.run(job.command(*validation, *phases, "--recon=idf"))
     steps, validations = (sum(times[::2]) - sum(times[1::2]) for times in seconds.values())
     yardstick = Yardstick()
     for _ in range(10):
@@ -161,10 +161,10 @@ def endurance(job: Job) -> Figures:
     """Resident memory over 20,000 steps of a small model, with validation and checkpoints."""
     real_step, figures = TrainStep.__call__, {}
 
-    def watched_step(self: TrainStep, batch: Batch, step: int) -> dict[str, float]:
+    def watched_step(self: TrainStep, batch: Batch, step: int, rate: Any) -> dict[str, float]:
         if step % 5000 == 0:
             figures[f"memory at step {step}, MB"] = psutil.Process().memory_info().rss / 1e6
-        return real_step(self, batch, step)
+        return real_step(self, batch, step, rate)
 
     small = [
         "--hidden_dim=16",
@@ -175,5 +175,5 @@ def endurance(job: Job) -> Figures:
     ]
     flags = [*small, "--min_dec_steps=2", "--batch_size=4", "--recon=idf", "--eval_examples=32"]
     with mock.patch.object(TrainStep, "__call__", watched_step):
-        modes.run(job.command(*flags, f"--eval_data_path={job.data}", "--max_steps=20000"))
+        cli.run(job.command(*flags, f"--eval_data_path={job.data}", "--max_steps=20000"))
     return figures

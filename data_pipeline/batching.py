@@ -1,5 +1,6 @@
 """Tokenized pairs to padded batches, shuffled and bucketed by length."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -41,6 +42,7 @@ class Batcher:
     source_limit: int
     target_limit: int
     salience: bool = False
+    narrows: bool = True  # Whether short sources get narrower batches.
 
     def encode(self, articles: tf.Tensor, summaries: tf.Tensor) -> Batch:
         """[N] tokenized articles and summaries -> N examples, padded to the limits."""
@@ -81,6 +83,8 @@ class Batcher:
             )
 
         batch = tf.nest.map_structure(select, examples)
+        if not self.narrows:
+            return batch
         width = tf.reduce_max(tf.gather(self.widths(examples), indices))
         return batch._replace(
             source_ids=batch.source_ids[:, :width], salience=first_tokens(batch.salience, width)
@@ -91,13 +95,30 @@ class Batcher:
         keys = self.widths(examples) * (self.target_limit + 1) + examples.target_lengths
         return tf.argsort(keys, stable=True)
 
+    def epoch(self, corpus: Corpus, batch_size: int, seed: int) -> tf.data.Dataset:
+        """Every example once, in batches of one shape. Each pass has another order."""
+        epochs = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
+        batcher = dataclasses.replace(self, narrows=False)
+        stream = batcher.training_batches(
+            corpus, batch_size, batch_size, seed, epochs=epochs.map(lambda number: number % 2**20)
+        )
+        count = tf.data.experimental.assert_cardinality(math.ceil(corpus.examples / batch_size))
+        return stream.map(lambda batch, _: batch).apply(count)
+
     def training_batches(
-        self, corpus: Corpus, batch_size: int, rows: int, seed: int, position: int = 0
+        self,
+        corpus: Corpus,
+        batch_size: int,
+        rows: int,
+        seed: int,
+        position: int = 0,
+        epochs: tf.data.Dataset | None = None,
     ) -> tf.data.Dataset:
-        """An endless stream of (batch, the position after it), the same for the same `seed`.
+        """A stream of (batch, the position after it), the same for the same `seed`.
 
         Every epoch holds every example once. A position counts examples from the start of
         training, and reaching one costs only the reading of records, not their encoding.
+        The stream is endless, unless it is given the numbers of its `epochs`.
         """
         window_batches = max(_WINDOW_EXAMPLES // batch_size, _FEWEST_WINDOW_BATCHES)
         first_epoch, offset = divmod(position, corpus.examples)
@@ -143,7 +164,8 @@ class Batcher:
 
             return tf.data.Dataset.from_tensor_slices(starts).enumerate().map(batch)
 
-        encoded = tf.data.Dataset.counter(first_epoch).flat_map(windows).map(encode).prefetch(1)
+        epochs = tf.data.Dataset.counter(first_epoch) if epochs is None else epochs
+        encoded = epochs.flat_map(windows).map(encode).prefetch(1)
         options = tf.data.Options()
         options.autotune.enabled = False  # Its tuning thread would compete with the step.
         return encoded.flat_map(batches).skip(first_batch).prefetch(4).with_options(options)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipeline.files import is_partial
-from pgn_keras.run_directory import Run, is_run
+from pgn_keras.storage.runs import Run, is_run
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests" / "format_1"

@@ -1,5 +1,4 @@
 import gc
-import logging
 import os
 import shutil
 import signal
@@ -9,11 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pgn_keras import heap
-from pgn_keras.runtime import start_tensorflow
+from pgn_keras.process import heap
+from pgn_keras.process.runtime import start_tensorflow
 from run_summarization import main
 from tests.commands import STORED_RUN, Outcome
 
+# As the command line has them. Tests run it in this process, where TensorFlow is imported already.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 start_tensorflow()
 gc.set_threshold(50_000)  # Tracing makes many lasting objects, which would be rescanned often.
 
@@ -50,10 +52,6 @@ def cli(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     # The allocator's tuning cannot be undone, and would outlast the test.
     monkeypatch.setattr(heap, "keep_freed_memory", lambda: None)
-    for package in ("data_pipeline", "flags", "pgn_keras"):
-        logger = logging.getLogger(package)
-        monkeypatch.setattr(logger, "handlers", [])
-        monkeypatch.setattr(logger, "propagate", True)
 
     def run(*arguments, fails=False):
         capsys.readouterr()

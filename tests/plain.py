@@ -25,9 +25,11 @@ class Step(NamedTuple):
 
 
 class PlainModel:
-    def __init__(self, objective):
-        self.config, self.size = objective.config, objective.model.codec.size
-        self.weights = {v.path: tf.constant(v.numpy(), tf.float64) for v in objective.variables}
+    def __init__(self, model):
+        self.config, self.size = model.config, model.codec.size
+        self.weights = {
+            model.weight_name(v): tf.constant(v.numpy(), tf.float64) for v in model.weights
+        }
 
     def linear(self, name, *inputs):
         product = tf.tensordot(tf.concat(inputs, -1), self.weights[f"{name}/kernel"], 1)

@@ -2,15 +2,13 @@
 
 import string
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import Vocabulary
-from pgn_keras.config import Config
-from pgn_keras.models import architecture
-from pgn_keras.training.objective import Objective
+from pgn_keras.models import ARCHITECTURES
+from pgn_keras.settings.config import Config
 
 WORDS = ["the", "cat", "dog", "sat", "ran", "on", "mat", "."]
 VOCABULARY = Vocabulary(dict.fromkeys(WORDS, "1"))
@@ -33,38 +31,42 @@ def idf_tables(seed=0):
     return IdfTables(*rng.uniform(1, 5, [2, len(VOCABULARY)]).astype(np.float32), 0.0)
 
 
-def build(seed=0, scale=0.5, **settings):
+def build(seed=0, scale=0.5, loss_terms=(), **settings):
     """With `scale` None, the weights are the model's own initial ones."""
     if settings.get("model") == "presumm":
         sizes = {"transformer_layers": 2, "transformer_heads": 2, "transformer_ff_dim": 8}
         settings = {**sizes, "max_enc_steps": 24, "max_dec_steps": 14, "dropout": 0.0, **settings}
-    config = Config.create({**SIZES, **settings})
-    keras.utils.set_random_seed(seed)
-    objective = Objective.build(
-        config, VOCABULARY, architecture(config).fetch_assets(config), idf_tables()
-    )
+    config = Config.create({**SIZES, "seed": seed, **settings})
+    model = ARCHITECTURES[config.model](VOCABULARY, idf_tables(), loss_terms, config=config)
     if scale is not None:
         rng = np.random.default_rng(seed)
-        for variable in objective.variables:
+        for variable in model.trainable_weights:
             variable.assign(rng.normal(0, scale, variable.shape))
-    return objective
+    return model
 
 
-def encode(objective, pairs=PAIRS, rows=None):
-    batcher = objective.model.batcher
+def encode(model, pairs=PAIRS, rows=None):
+    batcher = model.batcher
     examples = batcher.encode(*(tf.constant(texts) for texts in zip(*pairs, strict=True)))
     return batcher.take(examples, tf.range(len(pairs)), rows or len(pairs))
 
 
-def losses_and_gradients(objective, batch):
-    """Each example's measures, and the gradient of the summed objective by weight's path."""
-    with tf.GradientTape() as tape:
-        total, measures = objective(batch, training=True)
-    gradients = tape.gradient(
-        total, {variable.path: variable.value for variable in objective.variables}
-    )
-    return measures, {path: tf.convert_to_tensor(g).numpy() for path, g in gradients.items()}
+def losses_and_gradients(model, batch, traced=False):
+    """Each example's measures, and the gradient of the summed objective by weight's name.
+
+    Only a `traced` recurrence takes the fast backward pass.
+    """
+
+    def compute():
+        with tf.GradientTape() as tape:
+            output = model(batch, training=True)
+            total = model.objective(output)
+        weights = {model.weight_name(weight): weight.value for weight in model.trainable_weights}
+        return output.measures, tape.gradient(total, weights)
+
+    measures, gradients = tf.function(compute, autograph=False)() if traced else compute()
+    return measures, {name: tf.convert_to_tensor(g).numpy() for name, g in gradients.items()}
 
 
-def variable(objective, path):
-    return next(v for v in objective.variables if v.path == path)
+def variable(model, name):
+    return next(weight for weight in model.weights if model.weight_name(weight) == name)

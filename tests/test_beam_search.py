@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from data_pipeline.codec import Role, WordCodec
 from data_pipeline.vocabulary import STOP_ID
-from pgn_keras.config import Config
 from pgn_keras.decoding import blocking
 from pgn_keras.decoding.beam_search import BeamSearch
-from pgn_keras.models.interface import Alignment, Candidates, SearchState
+from pgn_keras.models.search_step import Alignment, Candidates, SearchState
+from pgn_keras.settings.config import Config
 from tests import plain, small_models
 
 
@@ -38,43 +38,41 @@ def random_pairs(rng, count, shortest):
     ids=str,
 )
 def test_the_search_follows_the_plain_rules_on_random_models(settings):
-    objective = small_models.build(**settings)
-    search, lengths = BeamSearch(objective.model, objective.config), set()
+    model = small_models.build(**settings)
+    search, lengths = BeamSearch(model, model.config), set()
     for seed in range(6):
         rng = np.random.default_rng(seed)
-        for variable in objective.variables:
+        for variable in model.trainable_weights:
             variable.assign(rng.normal(0, 0.8, variable.shape))
-        stop = np.eye(objective.model.codec.size)[STOP_ID]
-        small_models.variable(objective, "generator/bias").assign_add(stop * (seed - 1))
-        batch = small_models.encode(objective, random_pairs(rng, 3, 4))
+        stop = np.eye(model.codec.size)[STOP_ID]
+        small_models.variable(model, "generator/bias").assign_add(stop * (seed - 1))
+        batch = small_models.encode(model, random_pairs(rng, 3, 4))
         found = search.search(batch.source_ids, batch.source_lengths)
         for row, length in enumerate(batch.source_lengths):
             source = batch.source_ids[row, :length].numpy().tolist()
-            tokens, mean_log_prob = plain.beam_search(plain.PlainModel(objective), source)
+            tokens, mean_log_prob = plain.beam_search(plain.PlainModel(model), source)
             assert found.ids[row, : found.lengths[row]].numpy().tolist() == tokens
             assert float(found.mean_log_prob[row]) == pytest.approx(mean_log_prob, abs=1e-4)
             lengths.add(len(tokens))
-    assert objective.config.max_dec_steps in lengths and len(lengths) > 1  # Both ways of ending.
+    assert model.config.max_dec_steps in lengths and len(lengths) > 1  # Both ways of ending.
 
 
 def test_an_article_shorter_than_the_minimum_gets_a_summary_no_longer_than_itself(eager):
-    objective = small_models.build(min_dec_steps=6)
-    batch = small_models.encode(
-        objective, [("cat sat", ""), ("the cat sat on the mat .", "")], rows=3
-    )
-    found = BeamSearch(objective.model, objective.config).search(*batch[:2])
+    model = small_models.build(min_dec_steps=6)
+    batch = small_models.encode(model, [("cat sat", ""), ("the cat sat on the mat .", "")], rows=3)
+    found = BeamSearch(model, model.config).search(*batch[:2])
     short, long, empty = found.lengths.numpy()
     assert 1 <= short <= 2 and long >= 6 and empty == 0
 
 
 def test_a_search_whose_every_word_is_blocked_returns_what_it_had(eager):
-    objective = small_models.build()
+    model = small_models.build()
     config = dataclasses.replace(
-        objective.config, block_ngram=1, min_dec_steps=14, max_dec_steps=16, max_enc_steps=14
+        model.config, block_ngram=1, min_dec_steps=14, max_dec_steps=16, max_enc_steps=14
     )
-    found = BeamSearch(objective.model, config).search(tf.fill([1, 14], 5), tf.constant([14]))
+    found = BeamSearch(model, config).search(tf.fill([1, 14], 5), tf.constant([14]))
     ids = found.ids[0, : found.lengths[0]].numpy().tolist()
-    assert sorted(ids) == [i for i in range(objective.model.codec.size) if i != STOP_ID]
+    assert sorted(ids) == [i for i in range(model.codec.size) if i != STOP_ID]
 
 
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=12), st.integers(1, 3))

@@ -1,133 +1,223 @@
-"""What every architecture must do."""
+"""What every public layer and model must do, as a Keras user would try it."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from pgn_keras.checkpoints import Checkpoint, Progress, write_checkpoint
-from pgn_keras.decoding.beam_search import BeamSearch
-from pgn_keras.training.step import TrainStep
-from pgn_keras.weights import named_weights, restore, snapshot
+from data_pipeline.word_features import word_features
+from pgn_keras import layers, models
 from tests import small_models
-from tests.small_models import PAIRS, encode
 
-ARCHITECTURES = {
-    "pgn": {"coverage": True},
-    "no copying": {"pointer_gen": False},
-    "nie": {"coverage": True, "decoder_attention": True, "multi_hop": True},
-    "leafnats": {"model": "leafnats"},
-    "presumm": {"model": "presumm"},
+flatten, map_nest = tf.nest.flatten, tf.nest.map_structure
+
+LENGTHS = {5: [5, 3], 4: [4, 2]}  # Of the two examples, by the width of their sequence.
+
+
+def sequence(width, depth):
+    return np.random.default_rng(width * depth).normal(size=[2, width, depth]).astype(np.float32)
+
+
+SOURCE, TARGET, IDS = (
+    sequence(5, 6),
+    sequence(4, 6),
+    np.array([[4, 5, 9, 4, 1], [6, 9, 10, 2, 3]], np.int32),
+)
+
+
+class Case(NamedTuple):
+    make: Callable  # From Keras's own options.
+    inputs: tuple
+    masked: tuple = (0, 1)  # Which inputs carry a Keras mask.
+    keyword: str = ""  # Under which the source's mask goes, where no input can carry it.
+
+
+def layer(kind, *arguments, **settings):
+    return lambda **options: kind(*arguments, **settings, **options)
+
+
+FEATURES = map_nest(np.asarray, word_features(tf.strings.split(["a b c a .", "d e ."]), 5))
+COVERAGE = sequence(4, 5) ** 2
+LAYERS = {
+    "BidirectionalLSTM": Case(layer(layers.BidirectionalLSTM, 3, init_range=0.5), (SOURCE,), (0,)),
+    "AdditiveAttention": Case(layer(layers.AdditiveAttention, 3, True), (TARGET, SOURCE, COVERAGE)),
+    "MultiHopCopy": Case(layer(layers.MultiHopCopy, 3, True), (TARGET, SOURCE, COVERAGE)),
+    "AttentionDecoder": Case(
+        layer(layers.AttentionDecoder, 3, True, init_range=0.5), (TARGET, SOURCE)
+    ),
+    "DecoderSelfAttention": Case(layer(layers.DecoderSelfAttention, 3), (TARGET,), (0,)),
+    "CopyDistribution": Case(
+        layer(layers.CopyDistribution, 9, most_unknown=5),
+        (TARGET, IDS, COVERAGE, sequence(4, 1)),
+        (0,),
+        "source_mask",
+    ),
+    "SalienceHead": Case(
+        layer(layers.SalienceHead, np.arange(1.0, 10), 0.1), (IDS, FEATURES), (0,)
+    ),
+    "EmbeddingReconstructor": Case(layer(layers.EmbeddingReconstructor, 0.5), (SOURCE, TARGET)),
+    "IdfReconstructor": Case(
+        layer(layers.IdfReconstructor), (SOURCE, TARGET, SOURCE[..., 0] ** 2, TARGET[..., 0] ** 2)
+    ),
+    "SequenceReconstructor": Case(
+        layer(layers.SequenceReconstructor, 3, 9, init_std=0.5), (SOURCE, TARGET, IDS)
+    ),
+}
+MODELS = {
+    "PointerGenerator": {"coverage": True, "salience": True, "recon": "idf", "multi_hop": True},
+    "LeafNats": {"model": "leafnats", "recon": "sequence"},
+    "PreSumm": {"model": "presumm", "recon": "embedding"},
 }
 
 
-@pytest.fixture(params=ARCHITECTURES)
-def build(request):
-    settings = {**ARCHITECTURES[request.param], "attend_first": False, "recon": "idf"}
-    if request.param == "presumm":
+def test_the_suite_covers_every_public_name():
+    assert set(LAYERS) == set(layers.__all__)
+    assert {*MODELS, "SummarizationModel"} == set(models.__all__)
+
+
+@pytest.fixture(params=LAYERS | MODELS)
+def case(request):
+    if request.param in LAYERS:
+        return LAYERS[request.param]
+    settings = dict(MODELS[request.param])
+    if request.param == "PreSumm":
         settings["bert"] = request.getfixturevalue("tiny_bert")
-    return lambda **changes: small_models.build(**{**settings, **changes})
+
+    def make(dtype="float32"):
+        return small_models.build(scale=0.2, precision=dtype, **settings)
+
+    return Case(make, (small_models.encode(make()),), ())
 
 
-def test_stepping_equals_teacher_forcing_and_distributions_sum_to_one(build):
-    objective = build()
-    model, config, batch = objective.model, objective.config, encode(objective)
-    output = model(batch)
-    count = model.codec.size + config.max_enc_steps * config.pointer_gen
-    memory, state = model.start(batch.source_ids, batch.source_lengths, 1, config.max_dec_steps)
-    inputs, lengths = model.decoder_inputs(batch.target_ids), batch.target_lengths.numpy()
-    targets = batch.target_ids if config.pointer_gen else model.embedding.known(batch.target_ids)
-    loss = np.zeros(len(PAIRS))
-    for time in range(max(lengths)):
-        candidates, state = model.step(
-            memory, state, inputs[:, time, None], tf.constant(time), count
+def is_model(subject):
+    return isinstance(subject, keras.Model)
+
+
+def mask_like(array):
+    return np.arange(array.shape[1]) < np.array(LENGTHS[array.shape[1]])[:, None]
+
+
+@keras.saving.register_keras_serializable("tests")
+class Masked(keras.layers.Layer):
+    """Attaches a mask, as `Embedding(mask_zero=True)` does."""
+
+    def call(self, inputs):
+        return tf.identity(inputs)
+
+    def compute_mask(self, inputs, _):
+        return (
+            keras.ops.arange(inputs.shape[1]) < keras.ops.array(LENGTHS[inputs.shape[1]])[:, None]
         )
-        probabilities, ids, real = (
-            np.exp(candidates.log_probs[:, 0]),
-            candidates.ids[:, 0],
-            time < lengths,
-        )
-        np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
-        loss -= (
-            real
-            * np.log((probabilities * (ids == targets[:, time, None]).numpy()).sum(1))
-            / lengths
-        )
-        np.testing.assert_array_equal(ids[:, 0][real], output.trace.predicted_ids[:, time][real])
-        for stepped, forced in zip(candidates.alignment, output.alignment, strict=True):
-            if forced is not None:
-                np.testing.assert_allclose(stepped[:, 0][real], forced[:, time][real], atol=1e-5)
-    np.testing.assert_allclose(loss, output.losses["loss"].per_example, atol=1e-4)
 
 
-def test_a_beam_scores_its_result_as_teacher_forcing_does(build, eager):
-    objective = build(beam_size=3, min_dec_steps=0, block_ngram=2)
-    batch = encode(objective)
-    found = BeamSearch(objective.model, objective.config).search(*batch[:2])
-    steps, stop = objective.config.max_dec_steps, objective.model.codec.stop_id
-    lengths = tf.minimum(found.lengths + 1, steps)
-    targets = tf.where(tf.range(steps) == found.lengths[:, None], stop, found.ids)
-    loss = objective.model(batch._replace(target_ids=targets, target_lengths=lengths)).losses[
-        "loss"
+def run(subject, case, inputs=None):
+    """Its outputs that are numbers, with the masks attached."""
+    inputs = map_nest(tf.convert_to_tensor, case.inputs) if inputs is None else inputs
+    keywords = {case.keyword: Masked().compute_mask(inputs[1], None)} if case.keyword else {}
+    outputs = subject(
+        *(Masked(dtype="float32")(x) if i in case.masked else x for i, x in enumerate(inputs)),
+        **keywords,
+    )
+    return list(outputs.measures.values()) if is_model(subject) else flatten(outputs)
+
+
+def assert_all_close(first, second, tolerance=1e-5):
+    for a, b in zip(first, second, strict=True):
+        np.testing.assert_allclose(a, b, atol=tolerance, rtol=tolerance)
+
+
+def test_building_and_configuration(case):
+    subject = case.make()
+    assert is_model(subject) or not subject.weights
+    expected, count = run(subject, case), len(subject.weights)
+    assert subject.built and len((run(subject, case), subject.weights)[1]) == count
+    twin = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(subject))
+    assert twin.built and twin.get_config() == subject.get_config()
+    twin.set_weights(subject.get_weights())
+    assert_all_close(run(twin, case), expected)
+
+
+def test_masked_positions_change_nothing(case):
+    subject = case.make()
+    outputs = run(subject, case)
+    if is_model(subject):
+        (batch,) = case.inputs
+        source = tf.sequence_mask(batch.source_lengths, batch.source_ids.shape[1])
+        target = tf.sequence_mask(batch.target_lengths, batch.target_ids.shape[1])
+        noisy = batch._replace(
+            source_ids=tf.where(source, batch.source_ids, 7),
+            target_ids=tf.where(target, batch.target_ids, 6),
+        )
+        assert_all_close(run(subject, case, [noisy]), outputs)
+        return
+
+    def second_alone(array):
+        """Without its padding, on any axis that has some."""
+        return array[1:][
+            (slice(None), *(slice(LENGTHS.get(n, [n, n])[1]) for n in array.shape[1:]))
+        ]
+
+    inputs = [
+        x._make(f[1:, :3] for f in x) if x is FEATURES else second_alone(x) for x in case.inputs
     ]
-    lengths = lengths.numpy()
-    np.testing.assert_allclose(
-        -loss.per_example * lengths / (lengths + 1), found.mean_log_prob, atol=1e-4
+    for padded, alone in zip(outputs, flatten(subject(*inputs)), strict=True):
+        np.testing.assert_allclose(padded[1:][tuple(map(slice, alone.shape))], alone, atol=1e-5)
+    if outputs[0].shape.rank == 3:  # A sequence passes its mask on.
+        np.testing.assert_array_equal(outputs[0]._keras_mask, mask_like(outputs[0]))
+
+
+def test_a_keras_file_holds_it(case, tmp_path):
+    subject = case.make()
+    expected, saved = run(subject, case), subject
+    if not is_model(subject):
+        symbols = map_nest(lambda x: keras.Input(x.shape[1:], dtype=x.dtype.name), case.inputs)
+        saved = keras.Model(flatten(symbols), run(subject, case, symbols))
+    saved.save(tmp_path / "saved.keras")
+    loaded = keras.saving.load_model(tmp_path / "saved.keras")
+    inputs = flatten(case.inputs)
+    outputs = (
+        run(loaded, case) if is_model(subject) else loaded(inputs if inputs[1:] else inputs[0])
     )
+    assert_all_close(flatten(outputs), expected)
 
 
-def test_padding_and_batch_size_change_nothing(build, eager):
-    objective = build(beam_size=2)
-    search, batch = BeamSearch(objective.model, objective.config), encode(objective, rows=5)
-    source_length, target_length = batch.source_lengths[1], batch.target_lengths[1]
-    alone = tf.nest.map_structure(lambda column: column[1:2], batch)
-    alone = alone._replace(
-        source_ids=alone.source_ids[:, :source_length],
-        target_ids=alone.target_ids[:, :target_length],
-    )
-    together = objective(batch, training=False)[1]
-    for name, value in objective(alone, training=False)[1].items():
-        assert float(value[0]) == pytest.approx(float(together[name][1]), abs=1e-5)
-    for one, many in zip(search.search(*alone[:2]), search.search(*batch[:2]), strict=True):
-        np.testing.assert_allclose(one[0], many[1], atol=1e-5)
+def test_mixed_precision_narrows_only_the_products(case):
+    exact, mixed = case.make(), case.make(dtype="mixed_bfloat16")
+    expected, _ = run(exact, case), run(mixed, case)
+    mixed.set_weights(exact.get_weights())
+    outputs = run(mixed, case)
+    assert {x.dtype for x in outputs} == {tf.float32}
+    assert {weight.dtype for weight in mixed.weights} <= {"float32"}
+    assert_all_close(outputs, expected, 0.08)
+    differs = any(np.any(a != b) for a, b in zip(outputs, expected, strict=True))
+    assert differs == bool(mixed.weights)
 
 
-@pytest.mark.parametrize("recon", ["idf", "sequence"])
-def test_every_weight_gets_a_gradient(build, recon):
-    objective = build(recon=recon)
-    _, gradients = small_models.losses_and_gradients(objective, encode(objective))
-    # A softmax ignores what is added to all of its scores, which is all that a key's bias does.
-    assert [path for path, g in gradients.items() if not g.any() and "key/bias" not in path] == []
-    assert all(np.isfinite(gradient).all() for gradient in gradients.values())
+@pytest.mark.slow
+def test_compiled_gradients_are_those_of_eager_differentiation(case):
+    subject = case.make()
+    run(subject, case)
+
+    def gradients(inputs):
+        floats = [x for x in flatten(inputs) if x.dtype.is_floating]
+        with tf.GradientTape() as tape:
+            tape.watch(floats)
+            total = sum(tf.reduce_sum(tf.tanh(x)) for x in run(subject, case, inputs))
+        sources = [*floats, *(weight.value for weight in subject.trainable_weights)]
+        return list(map(tf.convert_to_tensor, tape.gradient(total, sources)))
+
+    inputs = map_nest(tf.convert_to_tensor, case.inputs)
+    compiled = tf.function(gradients, jit_compile=True, autograph=False)
+    assert_all_close(compiled(inputs), gradients(inputs), 1e-4)
 
 
-def test_saving_and_loading_keep_the_output(build, tmp_path):
-    saved, loaded = build(seed=1), build(seed=2)
-    batch = encode(saved)
-    expected = float(saved(batch, training=False)[0])
-    assert float(loaded(batch, training=False)[0]) != expected
-    write_checkpoint(tmp_path / "a.npz", Progress(), snapshot(named_weights(saved.variables)))
-    restore(named_weights(loaded.variables), Checkpoint.read(tmp_path / "a.npz").arrays)
-    assert float(loaded(batch, training=False)[0]) == expected
-
-
-def test_twenty_pairs_are_learned_by_heart(build):
-    words = ["cat", "dog", "sat", "mat", "on"]
-    pairs = [(f"the {a} ran {b} .", f"{b} {a} .") for a in words for b in words if a != b]
-    rates = {
-        "lr": 0.01,
-        "warmup_steps": 50,
-        "lr_decay": "linear",
-        "max_steps": 1000,
-        "bert_lr": 0.003,
-        "bert_warmup_steps": 100,
-    }
-    sizes = {"hidden_dim": 24, "emb_dim": 16, "batch_size": 20, "transformer_layers": 1}
-    objective = build(scale=None, trunc_norm_init_std=0.1, rand_unif_init_mag=0.1, **rates, **sizes)
-    step, batch = TrainStep(objective, tf.distribute.get_strategy()), encode(objective, pairs)
-    for number in range(1, 1001):
-        step(batch, number)
-    search = BeamSearch(objective.model, objective.config, compiled=False).search
-    found = search(batch.source_ids, batch.source_lengths)
-    summaries = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
-    targets = tf.RaggedTensor.from_tensor(batch.target_ids, batch.target_lengths - 1)
-    assert summaries.to_list() == targets.to_list()
+@pytest.mark.parametrize("name", ["BidirectionalLSTM", "DecoderSelfAttention", "AttentionDecoder"])
+def test_padding_may_lie_anywhere(name):
+    subject, rest = LAYERS[name].make(), LAYERS[name].inputs[1:]
+    mask = np.array([[False, True, False, True]] * 2)
+    gapped = subject(TARGET, *rest, **{"inputs_mask" if rest else "mask": mask})
+    for ours, theirs in zip(flatten(gapped), flatten(subject(TARGET[:, 1::2], *rest)), strict=True):
+        np.testing.assert_allclose(ours[:, 1::2] if ours.ndim == 3 else ours, theirs, atol=1e-5)

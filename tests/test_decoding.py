@@ -20,11 +20,11 @@ from data_pipeline.codec import Role
 from data_pipeline.corpus import Corpus
 from data_pipeline.documents import Document
 from pgn_keras import Summarizer, UserError
-from pgn_keras.decoding.explanation import Explainer
 from pgn_keras.decoding.export import export
 from pgn_keras.decoding.results import decode_documents
 from pgn_keras.decoding.text_summarizer import TextSummarizer
-from pgn_keras.run_directory import Run
+from pgn_keras.evaluation.explanation import Explainer
+from pgn_keras.storage.runs import Run
 from tests import small_models
 from tests.commands import STORED, STORED_RUN, contents, latest, read_lines, write_lines
 
@@ -104,6 +104,7 @@ def test_the_python_interface_streams_and_says_what_was_cut(summarizer):
         Summarizer.load(STORED_RUN, beam_width=2)
 
 
+@pytest.mark.slow
 def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
     documents = list(synthetic.generate("test", 3))
     records = [{"id": d.id, "article": d.article, "summary": d.summary} for d in documents]
@@ -171,6 +172,7 @@ def test_a_decode_that_fails_midway_leaves_nothing(cli, trained, tmp_path, eager
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_the_saved_model_needs_no_package_and_agrees_with_decode(cli, trained):
     articles = [r["article"].encode() for r in EXPECTED] * 3 + [
         b"",
@@ -207,22 +209,21 @@ assert not {{"pgn_keras", "data_pipeline", "tensorflow_text"}} & set(sys.modules
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"model": "leafnats"}, {"model": "presumm"}], ids=str)
 def test_every_architecture_is_exported_and_explained(settings, request, tmp_path):
     if settings.get("model") == "presumm":
         settings = {**settings, "bert": request.getfixturevalue("tiny_bert")}
-    config, model, _ = small_models.build(
-        min_dec_steps=3, decode_batch_size=2, attend_first=False, **settings
-    )
-    graph, texts = TextSummarizer(model, config), ["The Zed cat sat on the mat. " * 9, ""]
+    model = small_models.build(min_dec_steps=3, decode_batch_size=2, attend_first=False, **settings)
+    graph, texts = TextSummarizer(model, model.config), ["The Zed cat sat on the mat. " * 9, ""]
     results = list(decode_documents(graph, [Document("a", text, None, "") for text in texts]))
-    signatures = tf.saved_model.load(str(export(model, config, tmp_path))).signatures
+    signatures = tf.saved_model.load(str(export(model, tmp_path))).signatures
     for name in ("serving_default", "without_xla"):
         summaries = signatures[name](article=tf.constant(texts))["summary"].numpy()
         assert [s.decode() for s in summaries] == [result.summary.summary for result in results]
 
     searched = results[0].searched
-    entry = Explainer(model, small_models.VOCABULARY, small_models.idf_tables()).entry(results[0])
+    entry = Explainer(model).entry(results[0])
     assert (
         entry.article_words[:2] == ["The", "Zed"]
         and len(entry.article_words + entry.unread_words) == 72
@@ -233,7 +234,7 @@ def test_every_architecture_is_exported_and_explained(settings, request, tmp_pat
         tf.constant(ids[None]) for ids in (searched.source_ids, searched.summary_ids)
     )
     batch = Batch(source, tf.size(source)[None], written, tf.size(written)[None])
-    forced = model(batch).alignment.attention[0].numpy()
+    forced = model(batch).trace.attention[0].numpy()
     read, wrote = (model.codec.roles(ids[0]).numpy() for ids in (source, written))
     first = slice(*np.flatnonzero(np.append(wrote, Role.WORD)[1:] == Role.WORD)[:1] + 1)
     expected = np.add.reduceat(

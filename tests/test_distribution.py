@@ -56,6 +56,7 @@ def test_accumulation(cli, flags, eager):
     assert_equals_one_device(cli, flags)
 
 
+@pytest.mark.slow
 def test_two_devices_with_accumulation(cli, flags, eager):
     command = [sys.executable, "-c", TWO_DEVICES, *flags, "--max_steps=4", "--accumulation_steps=2"]
     done = subprocess.run(
@@ -66,6 +67,7 @@ def test_two_devices_with_accumulation(cli, flags, eager):
     assert_equals_one_device(cli, flags)
 
 
+@pytest.mark.slow
 def test_two_workers_of_which_one_is_killed_and_restarted(cli, flags, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}

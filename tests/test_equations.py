@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from pgn_keras.layers import softmax_loss
-from pgn_keras.layers.attention import DecoderAttention
-from pgn_keras.layers.linear import LOG_ZERO, Product
-from pgn_keras.layers.selection import top_k
+from pgn_keras.layers import DecoderSelfAttention
+from pgn_keras.layers.copy_distribution import CopyDistribution, Copying
+from pgn_keras.layers.reconstructors import weighted_mean
 from tests import small_models
 from tests.plain import PlainModel
+from tests.plain_presumm import PlainPreSumm
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,11 @@ from tests.plain import PlainModel
     ids=str,
 )
 def test_losses_and_gradients_agree_with_the_papers(settings):
-    objective = small_models.build(**settings)
-    config, batch = objective.config, small_models.encode(objective, rows=4)
-    measures, gradients = small_models.losses_and_gradients(objective, batch)
+    model = small_models.build(**settings)
+    config, batch = model.config, small_models.encode(model, rows=4)
+    measures, gradients = small_models.losses_and_gradients(model, batch, traced=True)
 
-    plain, total = PlainModel(objective), 0
+    plain, total = PlainModel(model), 0
     shares = {
         "loss": 1,
         "coverage_loss": config.cov_loss_wt,
@@ -53,27 +53,77 @@ def test_losses_and_gradients_agree_with_the_papers(settings):
 
 
 def test_a_centered_reconstruction_ignores_a_shared_direction_and_empty_rows():
-    objective = small_models.build(recon="idf", recon_centered=True)
-    faithful = small_models.build(recon="idf").reconstructor
-    trace = objective.model(small_models.encode(objective, rows=5)).trace
-    source, summary = (r[:3] - np.mean(r[:3], 0) for r in faithful.representations(trace))
+    model = small_models.build(recon="idf", recon_centered=True)
+    (faithful,), (centered,) = small_models.build(recon="idf").terms, model.terms
+    trace = model(small_models.encode(model, rows=5)).trace
+    source, summary = (
+        weighted_mean(embeddings, idf * tf.cast(mask, tf.float32))[:3]
+        for embeddings, idf, mask in (
+            (trace.source_embeddings, trace.source_idf, trace.source_mask),
+            (trace.summary_embeddings, trace.predicted_idf, trace.summary_mask),
+        )
+    )
+    source, summary = source - np.mean(source, 0), summary - np.mean(summary, 0)
     cosines = np.sum(source * summary, 1) / np.prod(np.linalg.norm([source, summary], axis=2), 0)
     shifted = trace._replace(
         source_embeddings=trace.source_embeddings + 30,
         summary_embeddings=trace.summary_embeddings + 30,
     )
-    assert float(faithful(shifted).total) < 0.01
+    assert np.sum(faithful.measure(shifted, False)) < 0.01
     for each in (trace, shifted):
-        losses = objective.reconstructor(each).per_example
-        np.testing.assert_allclose(losses, [*(1 - cosines), 0, 0], atol=1e-3)
+        np.testing.assert_allclose(centered.measure(each, False), [*(1 - cosines), 0, 0], atol=1e-3)
+
+
+def test_presumm_agrees_with_the_plain_transformer(tiny_bert):
+    model = small_models.build(model="presumm", bert=tiny_bert, recon="embedding", scale=0.3)
+    batch = small_models.encode(model, rows=4)
+    measures, gradients = small_models.losses_and_gradients(model, batch)
+    plain, total = PlainPreSumm(model), 0
+    with tf.GradientTape() as tape:
+        tape.watch(plain.weights)
+        for row in range(len(small_models.PAIRS)):
+            source = batch.source_ids[row, : batch.source_lengths[row]].numpy().tolist()
+            target = batch.target_ids[row, : batch.target_lengths[row]].numpy().tolist()
+            losses, objective = plain.losses(source, target)
+            for name, loss in losses.items():
+                assert float(measures[name][row]) == pytest.approx(float(loss), abs=5e-5), name
+            total += objective
+    expected = tape.gradient(total, {name: plain.weights[name] for name in gradients})
+    for name, gradient in gradients.items():
+        theirs = tf.convert_to_tensor(expected[name])
+        np.testing.assert_allclose(gradient, theirs, rtol=2e-3, atol=5e-5, err_msg=name)
+
+
+def test_the_whole_distribution_is_what_the_loss_and_the_search_use():
+    rng, layer = np.random.default_rng(0), CopyDistribution(6)
+    features, scores, gate = (
+        tf.constant(rng.normal(size=[2, 3, width]), tf.float32) for width in (4, 5, 1)
+    )
+    ids, targets = (
+        tf.constant([[4, 6, 4, 7, 6], [5, 5, 1, 6, 2]]),
+        tf.constant([[6, 3, 4], [5, 6, 0]]),
+    )
+    whole = layer(features, ids, scores, gate).numpy()
+    attention, p_gen = tf.nn.softmax(scores).numpy(), tf.sigmoid(gate).numpy()
+    generated = np.pad(layer(features), [[0, 0], [0, 0], [0, 5]])
+    expected = p_gen * generated + (1 - p_gen) * attention @ np.eye(11)[ids.numpy()]
+    np.testing.assert_allclose(whole, expected, atol=1e-6)
+
+    copying = Copying(layer.source_words(ids, ids >= 0), gate[..., 0], scores)
+    _, losses, predicted = layer.loss(features, targets, targets >= 0, copying)
+    np.testing.assert_allclose(np.exp(-losses), tf.gather(whole, targets, batch_dims=2), rtol=1e-5)
+    np.testing.assert_array_equal(predicted, whole.argmax(-1))
+    log_probs, best = layer.best_words(layer.projection(), features, copying, 4)
+    np.testing.assert_array_equal(best, np.argsort(-whole)[..., :4])
+    np.testing.assert_allclose(np.exp(log_probs), -np.sort(-whole)[..., :4], rtol=1e-5)
 
 
 def test_decoder_attention_sees_neither_its_own_state_nor_a_later_one():
-    layer = DecoderAttention("attention", 3)
+    layer = DecoderSelfAttention()
     states = tf.random.stateless_normal([1, 5, 3], [0, 0])
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(states)
-        summaries = tf.unstack(layer(states, tf.constant([5]))[0])
+        summaries = tf.unstack(layer(states)[0])
     assert not summaries[0].numpy().any()
     np.testing.assert_allclose(summaries[1], states[0, 0], rtol=1e-6)
     for time in range(2, 5):
@@ -82,69 +132,13 @@ def test_decoder_attention_sees_neither_its_own_state_nor_a_later_one():
         assert not influence[time + 1 :].any()
 
 
-@pytest.mark.parametrize("smoothing", [0.0, 0.1])
-@pytest.mark.parametrize("real", [0, 1, 3, 4, 8, 9, 14, 21])
-def test_the_fused_loss_is_the_same_however_it_is_chunked(monkeypatch, real, smoothing):
-    monkeypatch.setattr(softmax_loss, "CHUNK_ROWS", 8)
-    monkeypatch.setattr(softmax_loss, "_FEWEST_ROWS", 3)
-    monkeypatch.setattr(softmax_loss, "_WORK_WORTH_A_BRANCH", 1)
-    rng, rows, size = np.random.default_rng(real), 21, 300
-    shapes = [(rows, 4), (4, size), (size,), (rows,), (rows,)]
-    inputs = hidden, matrix, bias, log_gate, log_copy = [
-        tf.constant(rng.normal(size=s), tf.float32) for s in shapes
-    ]
-    if smoothing:
-        inputs, log_gate, log_copy = inputs[:3], tf.zeros(rows), tf.fill([rows], LOG_ZERO)
-    ids = tf.constant(rng.integers(size, size=rows), tf.int32)
-    weights = tf.constant(
-        rng.permutation(np.arange(rows) < real) * rng.uniform(0.1, 1, rows), tf.float32
-    )
-    tokens = softmax_loss.Tokens(hidden, log_gate, log_copy, ids, weights, ids[:, None])
-
-    with tf.GradientTape(persistent=True) as tape:
-        tape.watch(inputs)
-        total, scores = softmax_loss.softmax_loss(
-            Product(matrix, bias), tokens, training=True, smoothing=smoothing
-        )
-        log_probs = tf.nn.log_softmax(hidden @ matrix + bias)
-        loss = -tf.math.log(
-            tf.exp(log_gate + tf.gather(log_probs, ids, batch_dims=1)) + tf.exp(log_copy)
-        )
-        expected = tf.reduce_sum(
-            weights * ((1 - smoothing) * loss - smoothing * tf.reduce_mean(log_probs, 1))
-        )
-        total, expected = 3 * total, 3 * expected
-
-    assert float(total) == pytest.approx(float(expected), rel=1e-5, abs=1e-5)
-    np.testing.assert_allclose(scores.loss[weights > 0], loss[weights > 0], atol=1e-5)
-    np.testing.assert_array_equal(
-        scores.best_ids[weights > 0], np.argmax(log_probs[weights > 0], 1)
-    )
-    for ours, theirs in zip(
-        tape.gradient(total, inputs), tape.gradient(expected, inputs), strict=True
-    ):
-        np.testing.assert_allclose(ours, theirs, atol=2e-5)
-
-
-@pytest.mark.parametrize(("size", "k"), [(9, 3), (3000, 5), (3001, 5), (30_522, 14), (50_000, 1)])
-def test_top_k_by_blocks_is_top_k(size, k):
-    scores, bias = (
-        tf.random.stateless_normal([6, size], [0, k]),
-        tf.random.stateless_normal([size], [1, k]),
-    )
-    for ours, theirs in zip(
-        top_k(scores - 50, bias, k), tf.math.top_k(scores - 50 + bias, k), strict=True
-    ):
-        np.testing.assert_array_equal(ours, theirs)
-
-
 @pytest.mark.parametrize("bias", [50, -50, 500, -500])
 @pytest.mark.parametrize("summary", ["zed", "dog"], ids=["only copied", "only generated"])
 def test_a_saturated_gate_leaves_loss_and_gradients_finite(bias, summary):
-    objective = small_models.build(coverage=True, recon="idf")
-    small_models.variable(objective, "gate/bias").assign([bias])
-    batch = small_models.encode(objective, [("the zed cat", summary)])
-    measures, gradients = small_models.losses_and_gradients(objective, batch)
+    model = small_models.build(coverage=True, recon="idf")
+    small_models.variable(model, "gate/bias").assign([bias])
+    batch = small_models.encode(model, [("the zed cat", summary)])
+    measures, gradients = small_models.losses_and_gradients(model, batch)
     assert all(np.isfinite(value).all() for value in (*measures.values(), *gradients.values()))
     if (bias > 0) == (summary == "zed"):  # The gate is shut the wrong way, and must be pushed back.
         assert gradients["gate/bias"] * np.sign(bias) > 0.1

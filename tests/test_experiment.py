@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from data_pipeline.errors import UserError
-from flags.parsing import parse_command
 from flags.table_files import TABLES
+from pgn_keras.cli.arguments import parse_command
 from pgn_keras.experiments.comparison import RowScores, format_comparison
 from pgn_keras.experiments.measures import measure
 from pgn_keras.experiments.processes import call_each
@@ -108,6 +108,7 @@ def test_a_failed_call_is_reported_and_those_under_way_are_ended_on_closing(tmp_
     assert lasting.exitcode in (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
+@pytest.mark.slow
 def test_a_table_is_run_resumed_and_kept_from_mixing_settings(cli):
     Path("t.toml").write_text('rows.plain = {}\nrows.idf = { flags = "--recon=idf" }')
     write_pairs("train.jsonl", 20), write_pairs("val.jsonl", 4, 20), write_pairs("t.jsonl", 3, 30)

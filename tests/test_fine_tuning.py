@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from data_pipeline import synthetic
 from data_pipeline.counting import count_idf
 from data_pipeline.vocabulary import UNK_ID, Vocabulary
-from flags.parsing import read_preset
 from pgn_keras import Summarizer
-from pgn_keras.command import DataSettings
-from pgn_keras.config import Config
-from pgn_keras.run_directory import Run
+from pgn_keras.api.commands import read_preset
+from pgn_keras.settings.command import DataSettings
+from pgn_keras.settings.config import Config
 from pgn_keras.storage import ready_models
+from pgn_keras.storage.runs import Run
 from pgn_keras.training import loop, verdict
 from pgn_keras.training.fine_tuning import Source
 from pgn_keras.training.fitting import Shape, fit
@@ -74,6 +74,7 @@ def test_one_command_makes_a_new_run_and_ends_with_a_verdict(fine_tune, cli):
     assert "did not start from" in fine_tune("--pretrained=news", fails=True).error
 
 
+@pytest.mark.slow
 def test_a_run_that_training_harmed_keeps_its_starting_weights(fine_tune):
     assert "Training did not help" in fine_tune("--lr=0.049", "--max_grad_norm=0").out
     articles = [record["text"] for record in read_lines("mine.jsonl")[:2]]
@@ -81,6 +82,7 @@ def test_a_run_that_training_harmed_keeps_its_starting_weights(fine_tune):
     assert [result.summary for result in mine] == [result.summary for result in source]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", [(loop.Trainer, "_validate"), (verdict, "_judge")])
 def test_an_interrupted_run_ends_where_an_unbroken_one_does(fine_tune, monkeypatch, victim):
     flags = ["--lr=0.0001", "--dropout=0.2", "--checkpoint_every=1"]
@@ -165,6 +167,7 @@ def test_settings_follow_the_data_and_explicit_ones_win():
     assert given.max_dec_steps > 30 and given.max_steps > 2000
 
 
+@pytest.mark.slow
 def test_a_run_that_stalls_turns_coverage_on_from_its_best_weights(cli, eager, monkeypatch):
     losses = iter([3, 2, 4, 5, 3, 4, 5])
     monkeypatch.setattr(loop.Means, "selection_loss", property(lambda _: next(losses)))

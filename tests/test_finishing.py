@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_pipeline.tokenization import tokenize
-from pgn_keras.config import Config
 from pgn_keras.decoding.finishing import finish
 from pgn_keras.decoding.provenance import trace_sources
+from pgn_keras.settings.config import Config
 
 TEXTS = tf.TensorSpec([None], tf.string)
 

@@ -3,9 +3,11 @@ import sys
 
 import pytest
 
-from flags.parsing import parse_command, preset_names, read_preset
-from pgn_keras.config import Config
+from flags.parsing import preset_names
+from pgn_keras.api.commands import read_preset
+from pgn_keras.cli.arguments import parse_command
 from pgn_keras.models.interface import ParameterGroup
+from pgn_keras.settings.config import Config
 from pgn_keras.training.schedule import learning_rate
 from tests.commands import ROOT, write_lines
 

@@ -5,7 +5,9 @@ import random
 import signal
 import time
 
-from pgn_keras.run_directory import Run
+import pytest
+
+from pgn_keras.storage.runs import Run
 from tests.commands import (
     TINY,
     assert_same_checkpoint,
@@ -19,6 +21,7 @@ from tests.commands import (
 KILLS = int(os.environ.get("PGN_KILLS", "2"))
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_bit_for_bit_where_an_unbroken_one_does(cli, tmp_path):
     folder, rng = tmp_path / "runs" / "default", random.Random(KILLS)
     data = [f"--data_path={write_pairs('a.jsonl', 50)}", *TINY, "--dropout=0.2", "--recon=idf"]
@@ -52,6 +55,7 @@ def test_a_killed_run_ends_bit_for_bit_where_an_unbroken_one_does(cli, tmp_path)
     assert len(list((folder / "checkpoints").iterdir())) == 3
 
 
+@pytest.mark.slow
 def test_a_live_trainer_can_be_read_and_followed_and_saves_when_told_to_stop(cli, tmp_path, eager):
     folder, data = tmp_path / "runs" / "default", f"--data_path={write_pairs('a.jsonl', 4)}"
     trainer, follower = spawn("--mode=train", data, *TINY, "--checkpoint_every=997"), None

@@ -11,9 +11,9 @@ from data_pipeline.batching import Batch
 from data_pipeline.examples import tokenize_documents
 from data_pipeline.readers import read_documents
 from pgn_keras import Summarizer
-from pgn_keras.importers.see2017 import NAMES
-from pgn_keras.loading import load_objective
-from pgn_keras.run_directory import Run
+from pgn_keras.storage.loading import load_model
+from pgn_keras.storage.runs import Run
+from pgn_keras.storage.see2017 import NAMES
 from tests import small_models
 from tests.commands import latest, read_lines, write_pairs
 
@@ -33,6 +33,7 @@ def original(request, cli, reference_dir, unpacked):
     return folder
 
 
+@pytest.mark.slow
 def test_losses_and_summaries_are_the_originals(original, cli, unpacked):
     expected = read_lines(original / "expected.jsonl")
     data = [
@@ -54,11 +55,12 @@ def test_losses_and_summaries_are_the_originals(original, cli, unpacked):
             assert ours["mean_log_prob"] == pytest.approx(theirs["mean_log_prob"], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_ids_attention_and_gradients_are_the_originals(original, unpacked):
     expected, run = np.load(original / "batch.npz"), Run.open(RUN)
-    objective = load_objective(run, run.load_checkpoint(), {})
+    model = load_model(run, run.load_checkpoint(), {})
     examples = list(tokenize_documents(read_documents(f"{unpacked('cnndm')}/test_011.bin")))
-    batch = small_models.encode(objective, [examples[index][1:] for index in expected["indices"]])
+    batch = small_models.encode(model, [examples[index][1:] for index in expected["indices"]])
     source, target = (
         np.arange(n) < expected[f"{side}_lengths"][:, None]
         for n, side in ((400, "source"), (50, "target"))
@@ -74,26 +76,29 @@ def test_ids_attention_and_gradients_are_the_originals(original, unpacked):
     @tf.function(jit_compile=True)
     def compute(batch):
         with tf.GradientTape() as tape:
-            output = objective.model(batch, training=True)
+            output = model(batch, training=True)
             loss = sum(loss.total for loss in output.losses.values()) / 8
-        gradients = tape.gradient(loss, {v.path: v.value for v in objective.variables})
-        return loss, output.alignment, tf.nest.map_structure(tf.convert_to_tensor, gradients)
+        gradients = tape.gradient(
+            loss, {model.weight_name(v): v.value for v in model.trainable_weights}
+        )
+        return loss, output.trace, tf.nest.map_structure(tf.convert_to_tensor, gradients)
 
     def assert_close(ours, theirs, name):
         assert (
             np.abs(np.reshape(ours, theirs.shape) - theirs).max() <= 1e-3 * np.abs(theirs).max()
         ), name
 
-    loss, alignment, gradients = compute(batch)
+    loss, trace, gradients = compute(batch)
     assert float(loss) == pytest.approx(float(expected["total_loss"]), abs=1e-4)
-    assert_close(alignment.attention * target[..., None], expected["attention"], "attention")
-    assert_close(alignment.p_gen * target, expected["p_gen"], "p_gen")
+    assert_close(trace.attention * target[..., None], expected["attention"], "attention")
+    assert_close(trace.p_gen * target, expected["p_gen"], "p_gen")
     names = {NAMES[key.removeprefix("gradient/seq2seq/")]: key for key in expected if "/" in key}
     assert names.keys() == gradients.keys()
     for path, key in names.items():
         assert_close(gradients[path], expected[key], path)
 
 
+@pytest.mark.slow
 def test_an_imported_model_writes_cased_summaries_of_raw_stories(cli, reference_dir, unpacked):
     cli(
         "--mode=import",
@@ -107,10 +112,10 @@ def test_an_imported_model_writes_cased_summaries_of_raw_stories(cli, reference_
         assert not any(mark in result.summary for mark in ("-lrb-", " ,", "``", " n't"))
 
 
-def write_tf1_checkpoint(prefix, objective, lstm_names=("kernel", "bias"), accumulators=True):
+def write_tf1_checkpoint(prefix, model, lstm_names=("kernel", "bias"), accumulators=True):
     """A small model's weights under the original's names and shapes."""
     weights, tensors = (
-        {v.path: v.numpy() for v in objective.variables},
+        {model.weight_name(v): v.numpy() for v in model.trainable_weights},
         {"global_step": np.int32(7)},
     )
     for theirs, ours in NAMES.items():
@@ -141,8 +146,8 @@ def write_tf1_checkpoint(prefix, objective, lstm_names=("kernel", "bias"), accum
 def test_any_checkpoint_imports_and_trains_on(
     cli, eager, settings, lstm_names, accumulators, location
 ):
-    objective = small_models.build(**settings)
-    weights = write_tf1_checkpoint("old/train/model.ckpt-7", objective, lstm_names, accumulators)
+    model = small_models.build(**settings)
+    weights = write_tf1_checkpoint("old/train/model.ckpt-7", model, lstm_names, accumulators)
     Path("old/train/checkpoint").write_text('model_checkpoint_path: "/elsewhere/model.ckpt-7"\n')
     cli("--mode=import", f"--tf1_checkpoint={location}", "--vocab_path=vocab", "--vocab_size=50000")
     for path, value in weights.items():

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from data_pipeline import files
 from data_pipeline.writers import as_inert_cell, from_inert_cell, record_file
-from pgn_keras import runtime
+from pgn_keras.process import runtime
 from tests.commands import STORED, contents, finish, read_lines, spawn, write_lines, write_pairs
 
 RECORDS = read_lines(STORED / "expected.jsonl")[:2]
@@ -119,6 +119,7 @@ def test_piped_json_is_only_json_and_a_read_only_run_is_left_alone(cli, trained,
     assert contents(trained) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [

@@ -14,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_pipeline.readers import read_documents
-from flags.parsing import read_preset
 from pgn_keras import Summarizer
-from pgn_keras.command import DataSettings
-from pgn_keras.config import STYLES, Config
+from pgn_keras.api.commands import read_preset
 from pgn_keras.decoding import abstraction
-from pgn_keras.run_directory import Run
+from pgn_keras.settings.command import DataSettings
+from pgn_keras.settings.config import STYLES, Config
 from pgn_keras.storage import ready_models
+from pgn_keras.storage.runs import Run
 from tests.commands import ROOT, STORED_RUN, contents, latest, read_lines, write_lines
 
 NEWS = ready_models.locate("news")
@@ -74,6 +74,7 @@ def test_the_readme_shows_its_real_output(summarizers):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_a_text_no_longer_than_a_summary_comes_back_as_it_is(summarizers, style):
     results = summarizers[style].summarize([*SHORT, "It stopped after a\nfault was found."])
@@ -100,6 +101,7 @@ def test_the_abstractive_style_writes_whole_sentences_and_traces_them(summarizer
         assert flat(ARTICLE[start:end]).lower() in result.summary.lower()
 
 
+@pytest.mark.slow
 def test_no_raw_story_is_left_unfinished_or_garbled(summarizers, unpacked):
     stories = itertools.islice(read_documents(str(unpacked("stories"))), 0, None, 2)
     for result in summarizers["abstractive"].summarize([d.article for d in stories if d.article]):
@@ -164,6 +166,7 @@ def test_text_without_sentences_is_broken_off_and_says_so(summarizers):
     assert result.truncated and result.cut_short and 0 < len(result.summary.split()) < 100
 
 
+@pytest.mark.slow
 def test_the_command_summarizes_files_tables_and_standard_input(cli, summarizers, monkeypatch):
     typed = "\n\n  " + ARTICLE.replace("\n\n", "  \n\n    ")
     Path("a").mkdir()
@@ -202,6 +205,7 @@ def test_a_pretrained_run_is_only_read(cli, tmp_path, eager):
     assert sorted(run.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_the_saved_model_serves_both_styles_as_python_does(cli, summarizers):
     cli("--mode=export", "--pretrained=news", "--export_dir=served", "--decode_batch_size=1")
     signatures, texts = tf.saved_model.load("served/1").signatures, [ARTICLE, SHORT[4], ""]

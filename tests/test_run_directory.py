@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_pipeline.errors import UserError
-from pgn_keras.checkpoints import Checkpoint, Progress, write_checkpoint
-from pgn_keras.config import Config
-from pgn_keras.run_directory import Run, is_being_trained, sole_writer
+from pgn_keras.settings.config import Config
+from pgn_keras.storage.checkpoints import Checkpoint, Progress, write_checkpoint
+from pgn_keras.storage.runs import Run, is_being_trained, sole_writer
 from tests.commands import STORED_RUN, contents, latest
 
 

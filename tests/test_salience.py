@@ -61,7 +61,7 @@ def test_features_count_the_whole_article_and_labels_the_summary(pairs):
 
 
 def test_the_excerpt_is_the_best_whole_sentences_in_order():
-    selector = small_models.build(salience=True).model.selector
+    selector = small_models.build(salience=True).selector
     selector.excerpt_limit = 7
     sentence = np.repeat([0, 1, 2, 3], 3)[None].astype(np.int32)
     worth = np.array([1.0, -1.0, 3.0, 2.0], np.float32)[sentence]
@@ -87,26 +87,27 @@ def test_the_excerpt_is_the_best_whole_sentences_in_order():
     ids=str,
 )
 def test_it_trains_every_weight_beside_the_other_switches(settings):
-    objective = small_models.build(salience=True, **settings)
-    measures, gradients = small_models.losses_and_gradients(objective, encode(objective, rows=4))
+    model = small_models.build(salience=True, **settings)
+    measures, gradients = small_models.losses_and_gradients(model, encode(model, rows=4))
     assert {"salience_loss", "edge_loss", "recon_loss"} <= measures.keys()
     assert [path for path, gradient in gradients.items() if not gradient.any()] == []
     assert all(np.isfinite(gradient).all() for gradient in gradients.values())
-    alone, _ = small_models.losses_and_gradients(objective, encode(objective, PAIRS[2:]))
+    alone, _ = small_models.losses_and_gradients(model, encode(model, PAIRS[2:]))
     for name, values in measures.items():
         assert float(values[2]) == pytest.approx(float(alone[name][0]), abs=1e-4)
         assert float(values[3]) == 0
 
 
 def test_an_edge_does_not_see_the_words_beyond_it():
-    edges = small_models.build(salience=True).model.selector.edges
+    edges = small_models.build(salience=True).selector.edges
     ids = tf.constant([[4, 5, 6, 7, 8], [4, 5, 9, 9, 9], [9, 9, 9, 7, 8]])
-    opens, closes = (x.numpy() for x in edges(ids, tf.fill([3], 5), tf.zeros_like(ids)))
+    opens, closes = (x.numpy() for x in edges(ids, tf.zeros_like(ids)))
     np.testing.assert_allclose(closes[0, :2], closes[1, :2], atol=1e-6)
     np.testing.assert_allclose(opens[0, 3:], opens[2, 3:], atol=1e-6)
     assert closes[0, 2] != closes[1, 2] and opens[0, 2] != opens[2, 2]
 
 
+@pytest.mark.slow
 def test_a_run_with_salience_resumes_exactly_and_summarizes(cli, eager):
     flags = [
         "--mode=train",

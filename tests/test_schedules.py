@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from data_pipeline.errors import UserError
 from flags.parsing import preset_names
 from pgn_keras.models.interface import ParameterGroup
-from pgn_keras.overrides import SCHEDULE
+from pgn_keras.settings.overrides import SCHEDULE
 from pgn_keras.training import schedule as schedules
 from tests.test_flags import config_of
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from data_pipeline.errors import UserError
 from data_pipeline.readers import read_documents
 from data_pipeline.writers import record_file
+from pgn_keras.cli.score import score
 from pgn_keras.evaluation.pairing import paired_positions
 from pgn_keras.evaluation.rouge import score_summary
 from pgn_keras.evaluation.statistics import lead_three
 from pgn_keras.evaluation.summary_files import Summaries
 from pgn_keras.evaluation.text_forms import comparable_texts
-from pgn_keras.modes.score import score
 
 # A corpus and what `decode` makes of it. The second record has no reference.
 CORPUS = [
@@ -238,12 +238,13 @@ def test_the_named_column_is_the_reference(cli):
 def test_neither_scoring_nor_the_report_imports_tensorflow(pytestconfig):
     path = Path(json_lines("output.jsonl", OUTPUT)).resolve()
     program = (
-        "import sys, pgn_keras.evaluation.report, pgn_keras.modes.score as mode;"
+        "import sys, pgn_keras.evaluation.report, pgn_keras.cli.score as mode;"
         "mode.score(sys.argv[1], sys.argv[1:]); sys.exit('tensorflow' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, path], cwd=pytestconfig.rootpath, check=True)
 
 
+@pytest.mark.slow
 def test_released_outputs_give_the_published_figures(scored, unpacked):
     outputs = unpacked("released_outputs")
     means = scored(outputs / "reference", outputs / "pointer-gen-cov")

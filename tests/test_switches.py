@@ -8,8 +8,8 @@ import pytest
 import tensorflow as tf
 
 from data_pipeline.errors import UserError
-from pgn_keras.config import Config
 from pgn_keras.decoding.beam_search import BeamSearch
+from pgn_keras.settings.config import Config
 from pgn_keras.training.step import TrainStep
 from tests import small_models
 
@@ -55,16 +55,16 @@ def pairwise_cover():
 def test_a_step_and_a_search(settings, request, eager):
     if settings["model"] == "presumm":
         settings = {**settings, "bert": request.getfixturevalue("tiny_bert")}
-    objective = small_models.build(
+    model = small_models.build(
         scale=0.2, batch_size=3, beam_size=2, lr=0.01, warmup_steps=0, **settings
     )
-    batch, before = small_models.encode(objective), objective.model.embedding.matrix.numpy()
-    measures = TrainStep(objective, tf.distribute.get_strategy())(batch, 1)
+    batch, before = small_models.encode(model), model.embedding.embeddings.numpy()
+    measures = TrainStep(model, tf.distribute.get_strategy())(batch, 1)
     assert all(map(math.isfinite, measures.values()))
     assert ("recon_loss" in measures) == (settings["recon"] != "none")
     assert ("coverage_loss" in measures) == settings["coverage"]
-    assert (objective.model.embedding.matrix.numpy() != before).any()
-    found = BeamSearch(objective.model, objective.config).search(*batch[:2])
+    assert (model.embedding.embeddings.numpy() != before).any()
+    found = BeamSearch(model, model.config).search(*batch[:2])
     assert np.all((found.mean_log_prob < 0) & (found.mean_log_prob > -20))
 
 

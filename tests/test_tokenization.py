@@ -216,6 +216,7 @@ def test_offsets_lead_to_each_tokens_own_characters(rows):
             assert piece == visible(spelling.decode()) or (piece, spelling) == ("", b".")
 
 
+@pytest.mark.slow
 def test_saved_model_runs_without_this_package(tmp_path):
     module = tf.Module()
     module.run = tf.function(tokenization.tokenize_to_text, input_signature=SIGNATURE)

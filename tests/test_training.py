@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from pgn_keras.run_directory import Run
+from pgn_keras.storage.runs import Run
 from pgn_keras.training import loop
 from pgn_keras.training.step import TrainStep
 from tests import small_models
@@ -35,6 +35,7 @@ def train(cli, eager):
     )
 
 
+@pytest.mark.slow
 def test_mixed_precision_learns_the_demo_and_tensorboard_shows_it(cli):
     outcome = cli("--mode=train", "--recon=idf", "--precision=mixed_bfloat16", "--max_steps=400")
     assert "synthetic" in outcome.err and "CPU" in outcome.err and "\nNext: " in outcome.out
@@ -61,21 +62,24 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(train):
 
 
 def test_dropout_differs_from_step_to_step(eager):
-    objective = small_models.build(dropout=0.5, lr=0.0, batch_size=3)
-    step, batch = TrainStep(objective, tf.distribute.get_strategy()), small_models.encode(objective)
+    model = small_models.build(dropout=0.5, lr=0.0, batch_size=3)
+    step, batch = TrainStep(model, tf.distribute.get_strategy()), small_models.encode(model)
     assert step(batch, 1)["loss"] == step(batch, 1)["loss"] != step(batch, 2)["loss"]
 
 
 def test_an_update_is_adagrad_on_the_clipped_mean_gradient(eager):
-    objective = small_models.build(optimizer="adagrad", max_grad_norm=0.1, batch_size=3)
-    batch, before = small_models.encode(objective), {v.path: v.numpy() for v in objective.variables}
-    gradients = small_models.losses_and_gradients(objective, batch)[1]
+    model = small_models.build(optimizer="adagrad", max_grad_norm=0.1, batch_size=3)
+    batch, before = (
+        small_models.encode(model),
+        {model.weight_name(v): v.numpy() for v in model.trainable_weights},
+    )
+    gradients = small_models.losses_and_gradients(model, batch)[1]
     norm = math.sqrt(sum(np.square(g).sum() for g in gradients.values()))
-    measures = TrainStep(objective, tf.distribute.get_strategy())(batch, 1)
+    measures = TrainStep(model, tf.distribute.get_strategy())(batch, 1)
     assert measures["gradient_norm"] == pytest.approx(norm / 3, rel=1e-5)
-    for variable in objective.variables:
-        clipped = gradients[variable.path] * 0.1 / norm
-        expected = before[variable.path] - 0.15 * clipped / np.sqrt(0.1 + clipped**2)
+    for variable in model.trainable_weights:
+        clipped = gradients[model.weight_name(variable)] * 0.1 / norm
+        expected = before[model.weight_name(variable)] - 0.15 * clipped / np.sqrt(0.1 + clipped**2)
         np.testing.assert_allclose(variable.numpy(), expected, atol=1e-6)
 
 
@@ -115,16 +119,17 @@ def test_the_reconstructor_and_the_optimizer_can_change_on_resuming(train, cli):
     assert "adagrad/accumulator/reconstructor.readout/bias" in latest(RUN).arrays
 
 
+@pytest.mark.slow
 def test_lengths_can_be_raised_and_the_graph_does_not_grow_with_them(train):
     train("--max_steps=1")
     train("--max_steps=2", "--max_enc_steps=800", "--max_dec_steps=200")
     assert latest(RUN).progress.step == 2
 
     def operations(source, target):
-        objective = small_models.build(max_enc_steps=source, max_dec_steps=target)
-        step = TrainStep(objective, tf.distribute.get_strategy())
+        model = small_models.build(max_enc_steps=source, max_dec_steps=target)
+        step = TrainStep(model, tf.distribute.get_strategy())
         traced = step.gradients.get_concrete_function(
-            small_models.encode(objective), 3.0, tf.constant([1, 0])
+            small_models.encode(model), 3.0, tf.constant([1, 0])
         )
         return len(traced.graph.get_operations())
 
@@ -159,6 +164,7 @@ def test_a_folder_of_other_files_is_not_taken_over(train):
     assert [path.read_text() for path in RUN.iterdir()] == ["mine"]
 
 
+@pytest.mark.slow
 def test_data_is_prepared_once_and_again_when_it_changes(train, cli):
     assert "Prepared" in train("--max_steps=1").err
     assert "Prepared" not in cli("--mode=train", "--max_steps=2").err
@@ -172,6 +178,7 @@ def test_data_is_prepared_once_and_again_when_it_changes(train, cli):
     assert len(list((RUN / "prepared").iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_a_prepared_folder_serves_another_vocabulary(train, cli):
     cli("--mode=prepare", "--data_path=train.jsonl", "--output=ready", "--vocab_size=10")
     for name, flags, size in (("a", [], 10), ("b", ["--vocab_size=14"], 14)):
@@ -183,6 +190,7 @@ def test_a_prepared_folder_serves_another_vocabulary(train, cli):
         assert len(run.vocabulary) == len(run.idf.source) == size
 
 
+@pytest.mark.slow
 def test_validation_keeps_the_best_stops_early_and_reports_overlap(train, cli):
     write_lines("valid.jsonl", read_lines("train.jsonl")[:2] + read_lines(write_pairs("b", 3, 50)))
     flags = ["--eval_data_path=valid.jsonl", "--eval_every=1", "--rouge_examples=0", "--patience=2"]
@@ -276,6 +284,7 @@ def test_a_non_finite_gradient_is_skipped_and_a_streak_stops_the_run(train, monk
     assert latest(RUN).progress.step == 3
 
 
+@pytest.mark.slow
 def test_debug_passes_a_sound_step_and_stops_at_a_non_finite_tensor(cli):
     flags = ["--mode=train", f"--data_path={write_pairs('a.jsonl')}", *TINY, "--debug"]
     cli(*flags, "--max_steps=1", "--coverage", "--recon=idf")
@@ -296,6 +305,7 @@ def test_pretrained_embeddings_start_a_new_run(train):
     train("--max_steps=1")
 
 
+@pytest.mark.slow
 def test_presumm_starts_from_bert_and_then_needs_it_no_more(train, cli, tiny_bert, monkeypatch):
     shutil.copytree(tiny_bert, "bert")
     flags = ["--model=presumm", "--bert=bert", "--transformer_layers=1", "--transformer_ff_dim=8"]

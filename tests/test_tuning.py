@@ -5,8 +5,8 @@ import types
 import numpy as np
 import pytest
 
-from flags.parsing import read_preset
-from pgn_keras.config import Config
+from pgn_keras.api.commands import read_preset
+from pgn_keras.settings.config import Config
 from pgn_keras.training.tuning import Tuner, better_style
 
 NOISE = np.tile([[-10.0], [10.0]], [50, 3])

@@ -1,6 +1,7 @@
 """The abstractive style: from articles to the beam search, and from what it finds to text."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -10,17 +11,20 @@ from data_pipeline.detokenization import spell
 from data_pipeline.grouping import Segments, padded
 from data_pipeline.tokenization import Tokens
 from data_pipeline.word_features import sentence_starts
-from pgn_keras.config import Config
-from pgn_keras.decoding.beam_search import BeamSearch, Found, Guide, by_row
+from pgn_keras.decoding.alternatives import write_alternatives
+from pgn_keras.decoding.beam_search import BeamSearch, Guide
 from pgn_keras.decoding.copying import LOST, route
 from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.excerpts import Written, is_short, write_clauses
 from pgn_keras.decoding.extraction import choose
 from pgn_keras.decoding.finishing import finish
 from pgn_keras.decoding.fixed_shapes import in_fixed_batches
+from pgn_keras.decoding.hypotheses import Found, by_row
 from pgn_keras.decoding.provenance import trace_sources
 from pgn_keras.decoding.reading import Reading
+from pgn_keras.decoding.rules import Rule
 from pgn_keras.models.interface import SummarizationModel
+from pgn_keras.settings.config import Config
 
 
 class Searched(NamedTuple):
@@ -37,10 +41,17 @@ class Searched(NamedTuple):
 
 class Abstractor:
     def __init__(
-        self, model: SummarizationModel, config: Config, compiled: bool, dials: Dials
+        self,
+        model: SummarizationModel,
+        config: Config,
+        compiled: bool,
+        dials: Dials,
+        rules: Sequence[Rule],
     ) -> None:
         self._model, self._config, self._dials = model, config, dials
-        self._search = BeamSearch(model, config, compiled, dials).search
+        self._search = BeamSearch(model, config, compiled, dials, rules).search_all
+        # The plan would break a user's rules, and what they charge is no sign of being lost.
+        self._falls_back = not rules
 
     def __call__(
         self, texts: tf.Tensor, article: Tokens, source: tf.RaggedTensor, reading: Reading | None
@@ -79,9 +90,13 @@ class Abstractor:
     ) -> tuple[Written, Searched]:
         config = self._config
         if reading is None:
-            found, ids, lengths, positions, hints = self._search_source(source, lengths)
+            (found, shortlist), ids, lengths, positions, hints = self._search_source(
+                source, lengths
+            )
         else:
-            found, ids, lengths, positions, hints = self._search_excerpt(reading, lengths > 0)
+            (found, shortlist), ids, lengths, positions, hints = self._search_excerpt(
+                reading, lengths > 0
+            )
         summary_ids = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
         words = self._model.codec.decode(summary_ids, source, article.words)
         ids, positions, hints = (
@@ -100,22 +115,26 @@ class Abstractor:
         marked = tf.gather(joined, sentences.heads)
         texts = tf.strings.strip(tf.strings.reduce_join(sentences.rows(pieces), 1))[marked]
         row = tf.gather(words.value_rowids(), sentences.heads)[marked]
+        summary = tf.strings.strip(tf.strings.reduce_join(words.with_values(pieces), 1))
         return Written(
-            summary=tf.strings.strip(tf.strings.reduce_join(words.with_values(pieces), 1)),
+            summary=summary,
             tokens=tf.strings.reduce_join(words, 1, separator=" "),
             spans=spans,
             joined=padded(
                 tf.RaggedTensor.from_value_rowids(texts, row, words.nrows(), validate=False), texts
             ),
             cut_short=cut_short,
+            alternatives=write_alternatives(
+                shortlist, summary, article, source, self._model.codec, config
+            ),
         ), searched
 
     def _search_source(
         self, source: tf.RaggedTensor, lengths: tf.Tensor
-    ) -> tuple[Found, *tuple[tf.Tensor, ...]]:
+    ) -> tuple[tuple[Found, Any], *tuple[tf.Tensor, ...]]:
         limit = self._config.search_source_limit
 
-        def search(ids: tf.Tensor, lengths: tf.Tensor) -> Found:
+        def search(ids: tf.Tensor, lengths: tf.Tensor) -> tuple[Found, Any]:
             return self._search(ids[:, : padded_width(tf.reduce_max(lengths), limit)], lengths)
 
         ids = padded(source, source.values, limit)
@@ -125,7 +144,7 @@ class Abstractor:
 
     def _search_excerpt(
         self, reading: Reading, wanted: tf.Tensor
-    ) -> tuple[Found, *tuple[tf.Tensor, ...]]:
+    ) -> tuple[tuple[Found, Any], *tuple[tf.Tensor, ...]]:
         config, selector = self._config, self._model.selector
         assert selector is not None
         usable = reading.clauses.prose & wanted[:, None]
@@ -134,10 +153,16 @@ class Abstractor:
             reading.ids, usable, reading.features.sentence, reading.salience, planned
         )
         guide = Guide(excerpt.hints, route(reading, excerpt, planned))
-        found = in_fixed_batches(
+        found, shortlist = in_fixed_batches(
             self._search, (excerpt.ids, excerpt.lengths, guide), config.decode_batch_size
         )
-        return _unless_lost(found, reading, planned), *excerpt
+        if self._falls_back:
+            found = _unless_lost(found, reading, planned)
+            if shortlist:
+                shortlist = shortlist._replace(
+                    lengths=tf.where(shortlist.cost > LOST, 0, shortlist.lengths)
+                )
+        return (found, shortlist), *excerpt
 
 
 def _unless_lost(found: Found, reading: Reading, planned: tf.Tensor) -> Found:

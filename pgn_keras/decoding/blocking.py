@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from data_pipeline.codec import Role, extend_word_code
+from pgn_keras.decoding.rules import FORBIDDEN, Rule, Search
 
 
 class Words(NamedTuple):
@@ -12,6 +13,21 @@ class Words(NamedTuple):
 
     codes: tf.Tensor  # [B, K, T] int64, zero past `count`
     count: tf.Tensor  # [B, K]
+
+
+class NoRepeatedNgram(Rule):
+    def __init__(self, n: int) -> None:
+        self._n = n
+
+    def start(self, search: Search) -> Words:
+        self._roles = search.codec.roles
+        return no_words(tf.shape(search.source_ids)[0], search.beam_size, search.max_steps)
+
+    def costs(self, state: Words, ids: tf.Tensor) -> tf.Tensor:
+        return tf.where(would_repeat(state, ids, self._roles(ids), self._n), FORBIDDEN, 0.0)
+
+    def advance(self, state: Words, ids: tf.Tensor) -> Words:
+        return append(state, ids, self._roles(ids))
 
 
 def no_words(batch_size: tf.Tensor, beam_size: int, max_steps: int) -> Words:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from data_pipeline.word_classes import ESSENTIAL, Class, among
 from pgn_keras.decoding.extraction import good_ends
 from pgn_keras.decoding.reading import Reading
-from pgn_keras.decoding.rules import Punctuation, Rule
+from pgn_keras.decoding.rules import Punctuation, Rule, Search
 from pgn_keras.models.selector import Excerpt
 
 # In nats, chosen on validation and by reading. Leaving out an aside between commas is free.
@@ -85,20 +85,15 @@ class _Place(NamedTuple):
 
 
 class StayInSentence(Rule):
-    """Follows each hypothesis through the excerpt `ids` [B, X], by the cheapest explanation."""
+    """Follows each hypothesis through the excerpt, by the cheapest explanation."""
 
-    def __init__(
-        self,
-        ids: tf.Tensor,
-        lengths: tf.Tensor,
-        route: Route,
-        punctuation: Punctuation,
-        stop_id: int,
-        strictness: float | tf.Variable = 1.0,
-    ) -> None:
-        self._strictness = strictness
-        self._ids = tf.where(tf.sequence_mask(lengths, tf.shape(ids)[1]), ids, -1)
-        self._route, self._punctuation, self._stop_id = route, punctuation, stop_id
+    def __init__(self, route: Route, strictness: float | tf.Variable = 1.0) -> None:
+        self._route, self._strictness = route, strictness
+
+    def start(self, search: Search) -> _Place:
+        ids, route = search.source_ids, self._route
+        self._ids = tf.where(tf.sequence_mask(search.source_lengths, tf.shape(ids)[1]), ids, -1)
+        self._punctuation, self._stop_id = Punctuation.of(search), search.codec.stop_id
 
         # Each kind of move is [B, from, to].
         place = tf.range(tf.shape(ids)[1])
@@ -113,10 +108,8 @@ class StayInSentence(Rule):
         skip = onward & intact & (distance <= _LONGEST_SKIP + 1)
         moves = (free, skip, sentences_on > 0, in_turn, tf.equal(sentences_on, 1))
         self._moves = tf.cast(tf.concat(moves, -1), tf.float32)
-
-    def start(self, batch_size: tf.Tensor, beam_size: int) -> _Place:
-        here = tf.zeros([batch_size, beam_size, tf.shape(self._ids)[1]], tf.bool)
-        return _Place(here, tf.ones([batch_size, beam_size], tf.bool))
+        here = tf.zeros([tf.shape(ids)[0], search.beam_size, tf.shape(ids)[1]], tf.bool)
+        return _Place(here, ~search.zeros(tf.bool))
 
     def costs(self, state: _Place, ids: tf.Tensor) -> tf.Tensor:
         costs = tf.reduce_min(self._by_position(state, ids), -1)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import tensorflow as tf
 
-from pgn_keras.config import Config
+from pgn_keras.settings.config import Config
 
 
 class Dials(NamedTuple):

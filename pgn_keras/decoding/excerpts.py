@@ -8,7 +8,7 @@ from data_pipeline.clauses import Clauses
 from data_pipeline.grouping import padded, shifted
 from data_pipeline.sentences import SENTENCE_END, SENTENCE_ENDS
 from data_pipeline.tokenization import Tokens, rewrite
-from pgn_keras.config import Config
+from pgn_keras.settings.config import Config
 
 _CLOSERS = r"""(?:["'”’»」』)\]\s]|-rrb-|&#?\w+;)*"""
 _PUNCTUATED = rf"(?s).*[{''.join(SENTENCE_ENDS)}…]{_CLOSERS}"
@@ -23,6 +23,7 @@ class Written(NamedTuple):
     spans: tf.Tensor  # [B, None, 2]: character offsets into the article, and then -1
     joined: tf.Tensor  # [B, None] string: the sentences with several sources, and then ""
     cut_short: tf.Tensor  # [B] bool
+    alternatives: tf.Tensor  # [B, None] string: other summaries, and then ""
 
 
 def is_short(article: Tokens, clauses: Clauses, config: Config, usual: tf.Tensor) -> tf.Tensor:
@@ -97,4 +98,5 @@ def write_clauses(
         tf.strings.strip(tf.strings.reduce_join(rows.with_values(x), 1)) for x in (pieces, tokens)
     )
     spans = padded(rows, tf.stack([start, end], 1) + 1) - 1
-    return Written(summary, tokens, spans, tf.zeros([count, 0], tf.string), cut_short)
+    no_texts = tf.zeros([count, 0], tf.string)
+    return Written(summary, tokens, spans, no_texts, cut_short, no_texts)

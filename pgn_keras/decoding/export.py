@@ -7,13 +7,14 @@ import tensorflow as tf
 
 from data_pipeline.files import atomic_directory
 from data_pipeline.tensorflow_files import as_os_errors
-from pgn_keras.config import STYLES, Config
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.models.interface import SummarizationModel
+from pgn_keras.settings.config import STYLES
 
 
-def export(model: SummarizationModel, config: Config, export_dir: Path) -> Path:
+def export(model: SummarizationModel, export_dir: Path) -> Path:
     """Adds the next numbered version to `export_dir`, and returns its folder."""
+    config = model.config
     versions = [int(path.name) for path in export_dir.glob("*") if path.name.isdecimal()]
     destination = export_dir / str(max(versions, default=0) + 1)
     graph = TextSummarizer(model, config)

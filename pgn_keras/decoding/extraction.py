@@ -10,10 +10,10 @@ import tensorflow as tf
 
 from data_pipeline.grouping import number_pairs, rank_in_group
 from data_pipeline.word_features import MOST_REPEATS
-from pgn_keras.config import Config
 from pgn_keras.decoding.excerpts import Written, is_short, write_clauses
 from pgn_keras.decoding.reading import Reading
 from pgn_keras.layers.salience import BIGRAM
+from pgn_keras.settings.config import Config
 
 # Chosen on validation. F1 would have 1 here; less gives shorter summaries at the same ROUGE.
 _LENGTH_SHARE = 0.72

@@ -7,7 +7,7 @@ from data_pipeline.grouping import Segments, positions, shifted
 from data_pipeline.sentences import SENTENCE_END
 from data_pipeline.tokenization import Rules, rewrite
 from data_pipeline.word_features import sentence_starts
-from pgn_keras.config import Config
+from pgn_keras.settings.config import Config
 
 _matches = tf.strings.regex_full_match
 

@@ -1,6 +1,6 @@
 """What a model with salience makes of whole articles, which both styles then write from."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -9,13 +9,14 @@ from data_pipeline.codec import Codec
 from data_pipeline.grouping import padded, positions
 from data_pipeline.tokenization import Tokens
 from data_pipeline.word_features import FEATURES, WordFeatures, word_features, word_forms
-from pgn_keras.config import Config
 from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.fixed_shapes import in_fixed_batches
 from pgn_keras.decoding.run_ins import find_run_ins, with_full_stops
+from pgn_keras.layers.base import mask_of
 from pgn_keras.layers.salience import Salience
 from pgn_keras.layers.sentence_edges import Edges
 from pgn_keras.models.selector import Selector
+from pgn_keras.settings.config import Config
 
 
 class Reading(NamedTuple):
@@ -43,10 +44,15 @@ class Reader:
         )
         buckets = tf.TensorSpec([None, self._limit, FEATURES], tf.int32)
         features = WordFeatures(buckets, *[tokens] * (len(WordFeatures._fields) - 1))
-        self._edges, self._salience = (
-            tf.function(layer.call, [tokens, lengths, third], autograph=False, jit_compile=compiled)
-            for layer, third in ((selector.edges, tokens), (selector.salience, features))
-        )
+
+        def program(layer: Any, third: Any) -> Any:
+            def run(ids: tf.Tensor, lengths: tf.Tensor, more: Any) -> Any:
+                return layer(ids, more, ids_mask=mask_of(ids, lengths))
+
+            return tf.function(run, [tokens, lengths, third], autograph=False, jit_compile=compiled)
+
+        self._edges = program(selector.edges, tokens)
+        self._salience = program(selector.salience, features)
 
     def __call__(self, article: Tokens) -> Reading:
         opening = article.first(self._limit)

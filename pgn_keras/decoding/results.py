@@ -49,6 +49,7 @@ def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> It
                 spans=[span for span in written.spans.tolist() if span[0] >= 0],
                 joined=[sentence.decode() for sentence in written.joined if sentence],
                 cut_short=bool(written.cut_short),
+                alternatives=[text.decode() for text in written.alternatives if text],
             )
             yield Result(
                 document,

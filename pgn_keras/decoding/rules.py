@@ -1,6 +1,7 @@
 """Rules of the beam search: what a next word costs, beside its log-probability."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -10,38 +11,73 @@ from data_pipeline.sentences import SENTENCE_END
 
 FORBIDDEN = 1e30
 
+_Test = Callable[[tf.Tensor], tf.Tensor]
+
+
+class Search(NamedTuple):
+    """What a rule may know of the search that it joins."""
+
+    source_ids: tf.Tensor  # [B, I]: with salience, of the excerpt
+    source_lengths: tf.Tensor  # [B]
+    beam_size: int
+    max_steps: int
+    codec: Codec
+
+    def zeros(self, dtype: tf.DType = tf.int32) -> tf.Tensor:
+        """[B, K]: one for each hypothesis."""
+        return tf.zeros([tf.shape(self.source_ids)[0], self.beam_size], dtype)
+
+    def matching(self, pattern: str) -> _Test:
+        """A function that tells the ids of the vocabulary's words that match all of `pattern`."""
+        with tf.init_scope():  # XLA cannot match strings.
+            table = tf.pad(tf.strings.regex_full_match(self.codec.units, pattern), [[0, 1]])
+        return lambda ids: tf.gather(table, tf.minimum(ids, self.codec.size))
+
 
 class Rule(abc.ABC):
-    """Its state is a nest of [B, K, ...] tensors, which the search keeps with the hypotheses."""
+    """Charges for candidates. Its methods are compiled by XLA, so they can use no strings.
 
-    @abc.abstractmethod
-    def start(self, batch_size: tf.Tensor, beam_size: int) -> Any: ...
+    Its state is a nest of [B, K, ...] tensors, which the search keeps with the hypotheses.
+
+    >>> class NoDigits(Rule):
+    ...     def start(self, search):
+    ...         self.has_digit = search.matching(".*[0-9].*")
+    ...     def costs(self, state, ids):
+    ...         return tf.where(self.has_digit(ids), FORBIDDEN, 0.0)
+    """
+
+    def start(self, search: Search) -> Any:
+        """Returns the first state. It may set attributes, as each search copies the rule."""
+        return ()
 
     @abc.abstractmethod
     def costs(self, state: Any, ids: tf.Tensor) -> tf.Tensor:
-        """Candidates [B, K, C] -> what each loses, in nats."""
+        """Candidates [B, K, C] -> what each loses, in nats, or FORBIDDEN."""
 
-    @abc.abstractmethod
     def advance(self, state: Any, ids: tf.Tensor) -> Any:
         """The state after one more token, [B, K]."""
+        return state
 
 
 class Punctuation(NamedTuple):
-    """[V] bool each."""
-
-    ends: tf.Tensor
-    closers: tf.Tensor
+    ends: _Test
+    closes: _Test
 
     @classmethod
-    def of(cls, codec: Codec) -> "Punctuation":
-        patterns = (SENTENCE_END, "''?|-r[rsc]b-")
-        with tf.init_scope():  # XLA cannot match strings.
-            return cls(*(tf.strings.regex_full_match(codec.units, p) for p in patterns))
+    def of(cls, search: Search) -> "Punctuation":
+        return cls(search.matching(SENTENCE_END), search.matching("''?|-r[rsc]b-"))
 
     def look_up(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Whether each id ends a sentence, and whether it closes a quote or a bracket."""
-        known = tf.where(ids < self.ends.shape[0], ids, 0)
-        return tf.gather(self.ends, known), tf.gather(self.closers, known)
+        return self.ends(ids), self.closes(ids)
+
+
+class NoUnknownWord(Rule):
+    def start(self, search: Search) -> None:
+        self._unk_id = search.codec.unk_id
+
+    def costs(self, state: tuple[()], ids: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.equal(ids, self._unk_id), FORBIDDEN, 0.0)
 
 
 class _Sentences(NamedTuple):
@@ -52,12 +88,12 @@ class _Sentences(NamedTuple):
 class WholeSentences(Rule):
     """A summary stops only after a sentence, and after the last if their number is given."""
 
-    def __init__(self, punctuation: Punctuation, stop_id: int, sentences: int | None) -> None:
-        self._punctuation, self._stop_id, self._sentences = punctuation, stop_id, sentences
+    def __init__(self, sentences: int | None) -> None:
+        self._sentences = sentences
 
-    def start(self, batch_size: tf.Tensor, beam_size: int) -> _Sentences:
-        count = tf.zeros([batch_size, beam_size], tf.int32)
-        return _Sentences(count, count > 0)
+    def start(self, search: Search) -> _Sentences:
+        self._punctuation, self._stop_id = Punctuation.of(search), search.codec.stop_id
+        return _Sentences(search.zeros(), search.zeros(tf.bool))
 
     def costs(self, state: _Sentences, ids: tf.Tensor) -> tf.Tensor:
         may_stop = state.ended & (state.count >= (self._sentences or 1))

@@ -18,6 +18,7 @@ class Summary:
         joined: The summary's sentences that draw on more than one of the text's. These are the
             likeliest to be false.
         cut_short: Whether a length limit ended the summary before it was done.
+        alternatives: With `n_best=N`, up to N - 1 other summaries, best first.
     """
 
     id: str
@@ -28,3 +29,4 @@ class Summary:
     spans: list[list[int]] = field(default_factory=list, hash=False)
     joined: list[str] = field(default_factory=list, hash=False)
     cut_short: bool = False
+    alternatives: list[str] = field(default_factory=list, hash=False)

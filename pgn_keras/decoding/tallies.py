@@ -5,8 +5,8 @@ import logging
 from data_pipeline.codec import Codec
 from data_pipeline.examples import Tally
 from data_pipeline.preparation import report_unknown_rate
-from pgn_keras.config import Config
 from pgn_keras.decoding.results import Result
+from pgn_keras.settings.config import Config
 
 _log = logging.getLogger(__name__)
 

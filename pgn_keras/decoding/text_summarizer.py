@@ -1,5 +1,6 @@
 """Raw strings to summaries as one TensorFlow graph, which decoding and the SavedModel share."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -7,13 +8,14 @@ import tensorflow as tf
 from data_pipeline.codec import Role
 from data_pipeline.readers.streams import MAX_RECORD_BYTES
 from data_pipeline.tokenization import as_utf8, tokenize
-from pgn_keras.config import Config
 from pgn_keras.decoding.abstraction import Abstractor, Searched
 from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.excerpts import Written
 from pgn_keras.decoding.extraction import extract
 from pgn_keras.decoding.reading import Reader
+from pgn_keras.decoding.rules import Rule
 from pgn_keras.models.interface import SummarizationModel
+from pgn_keras.settings.config import Config
 
 MOST_SERVED_TEXTS = 4096
 
@@ -37,6 +39,7 @@ class TextSummarizer(tf.Module):
         config: Config,
         compiled: bool = True,
         dials: Dials | None = None,
+        rules: Sequence[Rule] = (),
     ) -> None:
         super().__init__()
         self.codec, self.config = model.codec, config
@@ -45,7 +48,7 @@ class TextSummarizer(tf.Module):
         if model.selector is not None:
             self._reader = Reader(model.selector, model.codec, config, compiled, dials)
         if config.summary_style == "abstractive":
-            self._abstractor = Abstractor(model, config, compiled, dials)
+            self._abstractor = Abstractor(model, config, compiled, dials, rules)
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
             self._decode, [texts, tf.TensorSpec([None], tf.bool)], autograph=False

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,16 +49,22 @@ def read_references(path: str, options: ReadOptions) -> Summaries:
     if files := _numbered_files(Path(path), "reference"):
         return _read_folder(path, files, options)
     documents = _read(path, options)
-    layers: list[dict[int, str]] = []
-    for position, document in enumerate(documents):
-        for rank, text in enumerate(filter(None, (document.summary, *document.other_summaries))):
-            layers += [{}] * (rank == len(layers))
-            layers[rank][position] = text
+    layers = by_rank((d.summary, *d.other_summaries) for d in documents)
     if not layers:
         raise UserError(f"{path} has no references.")
     if missing := len(documents) - len(layers[0]):
         _log.warning("Records without a reference are left out: %d.", missing)
     return replace(_summaries(path, documents), texts=layers[0], other_texts=layers[1:])
+
+
+def by_rank(records: Iterable[Iterable[str | None]]) -> list[dict[int, str]]:
+    """Each record's first reference by its position, then each one's second, and so on."""
+    layers: list[dict[int, str]] = []
+    for position, texts in enumerate(records):
+        for rank, text in enumerate(filter(None, texts)):
+            layers += [{}] * (rank == len(layers))
+            layers[rank][position] = text
+    return layers
 
 
 def read_system(path: str, reference_path: str, options: ReadOptions) -> Summaries:

@@ -11,12 +11,12 @@ import numpy as np
 
 from data_pipeline import files
 from data_pipeline.vocabulary import split_words
-from pgn_keras.command import Row
-from pgn_keras.config import Config
 from pgn_keras.evaluation.statistics import lead_three
 from pgn_keras.experiments.comparison import RowScores, format_comparison
 from pgn_keras.experiments.measures import measure
 from pgn_keras.experiments.trial import Trial
+from pgn_keras.settings.command import Row
+from pgn_keras.settings.config import Config
 from pgn_keras.training.tensorboard import read_scalars
 
 

@@ -10,8 +10,8 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from pgn_keras import modes
-from pgn_keras.exits import exit_status
+from pgn_keras.process import program
+from pgn_keras.process.exits import exit_status
 
 
 def call_each(
@@ -61,7 +61,7 @@ def _call(pickled: bytes, log: Path, cores: set[int]) -> None:
         os.dup2(file.fileno(), sys.stderr.fileno())
 
     def work() -> None:
-        with modes.tensorflow():
+        with program.tensorflow():
             pickle.loads(pickled)()
 
     sys.exit(exit_status(work))

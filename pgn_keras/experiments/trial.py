@@ -10,16 +10,16 @@ import numpy as np
 from data_pipeline.corpus import Corpus
 from data_pipeline.errors import UserError
 from data_pipeline.writers import record_file
-from pgn_keras.checkpoints import WEIGHTS
-from pgn_keras.command import Command
-from pgn_keras.config import Config
 from pgn_keras.decoding.results import decode_documents
-from pgn_keras.decoding.scoring import sentence_lines
 from pgn_keras.decoding.text_summarizer import TextSummarizer
+from pgn_keras.evaluation.scoreboard import sentence_lines
 from pgn_keras.experiments.measures import Measures, measure
-from pgn_keras.loading import load_for_decoding
-from pgn_keras.modes import train
-from pgn_keras.run_directory import Run, is_run
+from pgn_keras.settings.command import Command
+from pgn_keras.settings.config import Config
+from pgn_keras.storage.checkpoints import WEIGHTS
+from pgn_keras.storage.loading import load_for_decoding
+from pgn_keras.storage.runs import Run, is_run
+from pgn_keras.training.running import train_run
 
 
 class Trial(NamedTuple):
@@ -57,12 +57,14 @@ class Trial(NamedTuple):
             )
 
     def carry_out(self) -> None:
-        train.run(self.command, with_verdict=False)
+        train_run(self.command, with_verdict=False)
         run = Run.open(self.folder)
         checkpoint = run.load_checkpoint(self.command.options.checkpoint, WEIGHTS)
-        config, model, _ = load_for_decoding(run, checkpoint, {})
+        model = load_for_decoding(run, checkpoint, {})
         records, references, summaries = [], [], []
-        for result in decode_documents(TextSummarizer(model, config), self.scored_on.documents()):
+        for result in decode_documents(
+            TextSummarizer(model, model.config), self.scored_on.documents()
+        ):
             records.append({n: getattr(result.summary, n) for n in ("id", "summary", "tokens")})
             references.append(result.reference)
             summaries.append(sentence_lines(result))

@@ -1,156 +1,129 @@
-"""Additive attention, over the source and over the decoder's own earlier states."""
+"""Additive attention over the source. Equation numbers are those of Nie et al."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from pgn_keras.layers.linear import LOG_ZERO, Block, Linear, Product, dims, matmul
-from pgn_keras.layers.recurrence import batch_major, scan, time_major
+from pgn_keras.kernels.additive import additive_scores
+from pgn_keras.kernels.products import matmul
+from pgn_keras.kernels.recurrence import scan
+from pgn_keras.kernels.tensors import LOG_ZERO, batch_major, time_major
+from pgn_keras.layers.base import Dense, Layer, Shape, or_all_real, reach, serializable
 
 
-class Keys(NamedTuple):
-    """All that scoring a query against one sequence needs."""
+class Memory(NamedTuple):
+    """A sequence to attend over, with all that is the same for every query."""
 
+    values: tf.Tensor  # [B, I, D]: h_i
     keys: tf.Tensor  # [B, I, A]: W_h h_i
     real: tf.Tensor  # [B, 1, I]: False on padding
-    vector: tf.Tensor  # [A]: v
-    coverage_vector: tf.Tensor | None  # [A]: w_c
 
 
-def additive_scores(keys: Keys, query: tf.Tensor, coverage: tf.Tensor | None = None) -> tf.Tensor:
-    """v . tanh(key_i + query + w_c coverage_i), Nie et al. Eq. 9: [B, N, A] -> [B, N, I]."""
-    covered = () if keys.coverage_vector is None else (coverage, keys.coverage_vector)
-    if query.shape[1] == 1:
-        scores = _score_one_query(keys.keys, query, keys.vector, *covered)
-    else:
-        # Written as a sum, a beam's [B, N, I, A] tanh is consumed as it is made.
-        features = keys.keys[:, None] + query[:, :, None]
-        if covered:
-            features += tf.expand_dims(coverage, -1) * keys.coverage_vector
-        scores = tf.reduce_sum(tf.tanh(features) * keys.vector, -1)
-    return tf.where(keys.real, scores, LOG_ZERO)
+class Attended(NamedTuple):
+    context: tf.Tensor  # [B, N, D]
+    weights: tf.Tensor  # [B, N, I]
+    scores: tf.Tensor  # [B, N, I]: the weights before their softmax
 
 
-@tf.custom_gradient
-def _score_one_query(
-    keys: tf.Tensor, query: tf.Tensor, vector: tf.Tensor, *covered: tf.Tensor
-) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
-    """Automatic differentiation writes out five more [B, I, A] tensors and sums each slowly.
+@serializable
+class AdditiveAttention(Layer):
+    """Bahdanau's attention, Eq. 1-3, or with See's coverage, Eq. 9.
 
-    Here the backward pass has only the tanh and its slope, and every sum is a matrix product.
+    Maps queries [B, N, Q], a memory [B, I, D] and any coverage [B, N, I] to `(context, weights,
+    scores)`. For another kind of attention, override `score`.
+
+    >>> query, memory = tf.ones([2, 1, 4]), tf.ones([2, 5, 6])
+    >>> context, weights, _ = AdditiveAttention(8)(query, memory)
+    >>> tuple(context.shape), tuple(weights.shape)
+    ((2, 1, 6), (2, 1, 5))
+
+    Args:
+        units: A, the width of the tanh. By default that of the memory.
+        use_coverage: Whether the scores read the sum of earlier attention.
     """
-    features = keys + query  # [B, I, A]
-    if covered:
-        coverage, coverage_vector = covered
-        features += tf.linalg.matrix_transpose(coverage) * coverage_vector
-    activations = tf.tanh(features)
-
-    def dot_each_row(matrix: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(tf.broadcast_to(row, dims(query)), matrix, transpose_b=True)  # [B, 1, I]
-
-    def backward(upstream: tf.Tensor) -> list[tf.Tensor]:
-        slope = 1 - tf.square(activations)
-        d_keys = tf.linalg.matrix_transpose(upstream) * slope * vector
-        d_vector = tf.reduce_sum(upstream @ activations, [0, 1])
-        if not covered:
-            return [d_keys, upstream @ slope * vector, d_vector]
-        both = tf.concat([upstream, upstream * coverage], 1) @ slope * vector  # [B, 2, A]
-        d_coverage = upstream * dot_each_row(slope, vector * coverage_vector)
-        return [d_keys, both[:, :1], d_vector, d_coverage, tf.reduce_sum(both[:, 1], 0)]
-
-    return dot_each_row(activations, vector), backward
-
-
-def score_in_turn(
-    keys: Keys, queries: tf.Tensor, steps: tf.Tensor, coverage: tf.Tensor | None = None
-) -> tf.Tensor:
-    """`additive_scores` of the first `steps` queries, without ever holding [B, T, I, A]."""
-
-    def step(keys: Keys, state: tuple[()], inputs: Any) -> tuple[tuple[()], tf.Tensor]:
-        return state, additive_scores(keys, *inputs)
-
-    inputs = [time_major(x) for x in (queries, coverage) if x is not None]
-    return tf.where(keys.real, batch_major(scan(step, keys, (), inputs, steps)[1]), LOG_ZERO)
-
-
-class AdditiveAttention(Block):
-    """The weights of Nie et al. Eq. 1, or with `coverage`, Eq. 9."""
 
     def __init__(
-        self, name: str, memory_dim: int, query_dim: int, width: int, coverage: bool = False
+        self, units: int | None = None, use_coverage: bool = False, **options: Any
     ) -> None:
-        super().__init__(name)
-        self.key = Linear(f"{name}.key", memory_dim, width, use_bias=False)
-        self.query = Linear(f"{name}.query", query_dim, width)
-        self.vector = self.weight("vector", (width,), "glorot_uniform")
-        self.coverage_vector = (
-            self.weight("coverage_vector", (1, width), "glorot_uniform") if coverage else None
+        super().__init__(**options)
+        self.units, self.use_coverage = units, use_coverage
+
+    def build(self, query_shape: Shape, memory_shape: Shape) -> None:
+        units = self.units or memory_shape[-1]
+        self.key = Dense(units, use_bias=False, **self.part("key")).built_for(memory_shape[-1])
+        self.query = Dense(units, **self.part("query")).built_for(query_shape[-1])
+        self.vector = self.add_weight(name="vector", shape=(units,))
+        if self.use_coverage:
+            self.coverage_vector = self.add_weight(name="coverage_vector", shape=(1, units))
+
+    def call(
+        self,
+        query: tf.Tensor,
+        memory: tf.Tensor,
+        coverage: tf.Tensor | None = None,
+        memory_mask: tf.Tensor | None = None,
+    ) -> Attended:
+        return self.attend(query, self.remember(memory, memory_mask), coverage)
+
+    def remember(self, sequence: tf.Tensor, mask: tf.Tensor | None = None) -> Memory:
+        """Projects a sequence once, for any number of calls of `attend`."""
+        return Memory(sequence, self.key(sequence), or_all_real(mask, sequence)[:, None])
+
+    def attend(
+        self, query: tf.Tensor, memory: Memory, coverage: tf.Tensor | None = None
+    ) -> Attended:
+        scores = tf.where(
+            memory.real, self.score(self.query(query), memory.keys, coverage), LOG_ZERO
         )
+        weights = tf.nn.softmax(scores)  # Eq. 2
+        context = matmul(weights, memory.values, dtype=self.compute_dtype)  # Eq. 3
+        return Attended(context, weights, scores)
 
-    def keys(self, memory: tf.Tensor, lengths: tf.Tensor) -> Keys:
-        """[B, I, D], [B] -> what stays the same for every query."""
-        return Keys(
-            self.key(memory),
-            tf.sequence_mask(lengths, tf.shape(memory)[1])[:, None],
-            tf.convert_to_tensor(self.vector),
-            None if self.coverage_vector is None else tf.squeeze(self.coverage_vector, 0),
-        )
+    def score(self, query: tf.Tensor, keys: tf.Tensor, coverage: tf.Tensor | None) -> tf.Tensor:
+        """v . tanh(W_h h_i + W_s s + w_c c_i), from W_s s [B, N, A] and W_h h [B, I, A]."""
+        covered = []
+        if self.use_coverage and coverage is not None:
+            covered = [coverage, tf.squeeze(self.coverage_vector, 0)]
+        return additive_scores(keys, query, tf.convert_to_tensor(self.vector), *covered)
 
+    def score_in_turn(
+        self,
+        queries: tf.Tensor,
+        memory: Memory,
+        steps: tf.Tensor,
+        coverage: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """The masked scores of the first `steps` queries, without ever holding [B, T, I, A]."""
 
-class History(NamedTuple):
-    """The decoder's states so far, and their keys. Slots not yet written are zero."""
+        def step(keys: tf.Tensor, state: tuple[()], now: Any) -> tuple[tuple[()], tf.Tensor]:
+            return state, self.score(now[0], keys, now[1] if len(now) > 1 else None)
 
-    states: tf.Tensor  # [B, N, T, H]
-    keys: tf.Tensor  # [B, N, T, H]
+        inputs = [time_major(x) for x in (self.query(queries), coverage) if x is not None]
+        scores = batch_major(scan(step, self, memory.keys, (), inputs, steps)[1])
+        return tf.where(memory.real, scores, LOG_ZERO)
 
-
-class HistoryWeights(NamedTuple):
-    key: Product
-    query: Product
-    vector: tf.Tensor  # [H]
-
-
-class DecoderAttention(AdditiveAttention):
-    """s*_t of Nie et al. Eq. 13-15: attention over states before t, and zero at the first step."""
-
-    def __init__(self, name: str, hidden_dim: int) -> None:
-        super().__init__(name, hidden_dim, hidden_dim, hidden_dim)
-        self.hidden_dim = hidden_dim
-
-    def call(self, states: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """All steps at once, where the result does not feed the recurrence: [B, T, H] -> same."""
-        scores = score_in_turn(
-            self.keys(states, lengths), self.query(states), tf.reduce_max(lengths)
-        )
-        time = tf.range(tf.shape(states)[1])
-        return matmul(_softmax_over(scores, time[None] < time[:, None]), self.narrowed(states))
-
-    def empty_history(self, batch_size: tf.Tensor, beam_size: int, max_steps: int) -> History:
-        zeros = tf.zeros([batch_size, beam_size, max_steps, self.hidden_dim])
-        return History(zeros, zeros)
-
-    def step_weights(self) -> HistoryWeights:
-        return HistoryWeights(
-            self.key.product(), self.query.product(), tf.convert_to_tensor(self.vector)
-        )
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.units, "use_coverage": self.use_coverage}
 
 
-def attend_to_history(
-    weights: HistoryWeights, history: History, hidden: tf.Tensor, time: tf.Tensor
-) -> tuple[tf.Tensor, History]:
-    """One step of `DecoderAttention`: [B, N, H] -> s*_t, and the history with `hidden` added."""
-    slots = tf.range(tf.shape(history.states)[2])
-    features = tf.tanh(history.keys + weights.query(hidden)[:, :, None])  # [B, N, T, H]
-    attention = _softmax_over(tf.reduce_sum(features * weights.vector, -1), slots < time)
-    summary = tf.reduce_sum(attention[..., None] * history.states, 2)
-    here = tf.equal(slots, time)[:, None]
-    return summary, History(
-        tf.where(here, hidden[:, :, None], history.states),
-        tf.where(here, weights.key(hidden)[:, :, None], history.keys),
-    )
+@serializable
+class MultiHopCopy(AdditiveAttention):
+    """Eq. 18: a second attention over the source, whose query has seen the first one's context.
 
+    Maps the queries [context; cell; hidden; s*] of all steps, [B, T, Q], a memory [B, I, D] and any
+    coverage [B, T, I] to the scores [B, T, I] that `CopyDistribution` copies by.
 
-def _softmax_over(scores: tf.Tensor, allowed: tf.Tensor) -> tf.Tensor:
-    """A softmax over the allowed positions, which is all zero where there are none."""
-    return tf.where(allowed, tf.nn.softmax(tf.where(allowed, scores, LOG_ZERO)), 0.0)
+    >>> tuple(MultiHopCopy()(tf.ones([2, 3, 4]), tf.ones([2, 5, 6])).shape)
+    (2, 3, 5)
+    """
+
+    def call(  # type: ignore[override]
+        self,
+        query: tf.Tensor,
+        memory: tf.Tensor,
+        coverage: tf.Tensor | None = None,
+        query_mask: tf.Tensor | None = None,
+        memory_mask: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        steps = tf.reduce_max(reach(or_all_real(query_mask, query)))
+        return self.score_in_turn(query, self.remember(memory, memory_mask), steps, coverage)

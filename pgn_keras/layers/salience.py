@@ -1,15 +1,26 @@
 """Predicts which of an article's words its summary will hold, and how long that will be."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from data_pipeline.vocabulary import UNK_ID
 from data_pipeline.word_features import BUCKETS, FEATURES, MOST_REPEATS, WordFeatures
+from pgn_keras.kernels.tensors import LOG_ZERO, dims
+from pgn_keras.layers.base import (
+    Dense,
+    Layer,
+    Shape,
+    embedding,
+    joined,
+    known,
+    or_all_real,
+    serializable,
+)
 from pgn_keras.layers.dropout import Dropout
-from pgn_keras.layers.linear import LOG_ZERO, Block, Embedding, Linear
 
 WIDTH = 64
 BIGRAM, TRIGRAM = MOST_REPEATS, MOST_REPEATS + 1  # Columns of `Salience.logits`.
@@ -31,41 +42,59 @@ class Salience(NamedTuple):
     states: tf.Tensor  # [B, I, WIDTH]
 
 
-class SalienceHead(Block):
+@serializable
+class SalienceHead(Layer):
     """Residual convolutions over words, their counts in the article, their IDF and their places.
 
-    It has an encoder of its own because the BiLSTM is too slow over a whole article.
+    Maps extended ids [B, I] and the `WordFeatures` of the same tokens to `Salience`. It has an
+    encoder of its own because the BiLSTM is too slow over a whole article.
+
+    >>> from data_pipeline.word_features import word_features
+    >>> features = word_features(tf.strings.split(["the ferry sails ."]), 4)
+    >>> tuple(SalienceHead(idf=[1.0] * 9)(tf.constant([[4, 5, 9, 6]]), features).logits.shape)
+    (1, 4, 6)
+
+    Args:
+        idf: The IDF of each word of the vocabulary.
+        dropout: The share of the words to drop. Twice that share of their units is dropped too.
     """
 
-    def __init__(self, name: str, idf: np.ndarray, dropout: float) -> None:
-        super().__init__(name)
+    def __init__(self, idf: ArrayLike, dropout: float = 0.0, **options: Any) -> None:
+        super().__init__(**options)
+        self.idf = np.asarray(idf, np.float32)
+        # It learns in fewer epochs than the decoder beside it, and so needs more restraint.
+        self.dropout, self.word_dropout = Dropout(min(2 * dropout, 0.5)), Dropout(dropout)
 
+    def build(self, _: Shape | None = None) -> None:
         def small() -> keras.initializers.Initializer:
             return keras.initializers.RandomNormal(stddev=0.1)
 
-        self._idf_buckets = tf.constant(np.minimum(2 * idf, BUCKETS - 1).astype(np.int32))
-        self.words = Embedding(f"{name}.words", len(idf), WIDTH, UNK_ID, small())
-        self.features = Linear(
-            f"{name}.features", (FEATURES + 2) * BUCKETS, WIDTH, initializer=small(), use_bias=False
+        def dense(name: str, inputs: int, units: int, **options: Any) -> Dense:
+            return Dense(units, **options, **self.part(name)).built_for(inputs)
+
+        self.words = embedding(f"{self.name}.words", len(self.idf), WIDTH, small())
+        self.features = dense(
+            "features", (FEATURES + 2) * BUCKETS, WIDTH, kernel_initializer=small(), use_bias=False
         )
-        # It learns in fewer epochs than the decoder beside it, and so needs more restraint.
-        self.dropout, self.word_dropout = Dropout(min(2 * dropout, 0.5)), Dropout(dropout)
         self.convolutions = [
-            Linear(f"{name}.convolution_{index}", 3 * WIDTH, WIDTH)
-            for index in range(len(_DILATIONS))
+            dense(f"convolution_{index}", 3 * WIDTH, WIDTH) for index in range(len(_DILATIONS))
         ]
-        self.mentions = Linear(f"{name}.mentions", 2 * WIDTH, WIDTH)
-        self.sentence_attention = Linear(f"{name}.sentence_attention", WIDTH, 3 * WIDTH)
-        self.sentence_hidden = Linear(f"{name}.sentence_hidden", 3 * WIDTH, 2 * WIDTH)
-        self.sentence_output = Linear(f"{name}.sentence_output", 2 * WIDTH, WIDTH)
-        self.uses = Linear(f"{name}.uses", WIDTH, TARGETS)
-        self.length = Linear(f"{name}.length", WIDTH, 1)
+        self.mentions = dense("mentions", 2 * WIDTH, WIDTH)
+        self.sentence_attention = dense("sentence_attention", WIDTH, 3 * WIDTH)
+        self.sentence_hidden = dense("sentence_hidden", 3 * WIDTH, 2 * WIDTH)
+        self.sentence_output = dense("sentence_output", 2 * WIDTH, WIDTH)
+        self.uses = dense("uses", WIDTH, TARGETS)
+        self.length = dense("length", WIDTH, 1)
 
     def call(
-        self, ids: tf.Tensor, lengths: tf.Tensor, features: WordFeatures, training: bool = False
+        self,
+        ids: tf.Tensor,
+        features: WordFeatures,
+        ids_mask: tf.Tensor | None = None,
+        training: bool = False,
     ) -> Salience:
-        """Extended ids [B, I], lengths [B], and the features of the same tokens."""
-        real = tf.sequence_mask(lengths, tf.shape(ids)[1], tf.float32)[..., None]
+        features = WordFeatures(*features)  # A saved functional model gives a plain tuple.
+        real = tf.cast(or_all_real(ids_mask, ids), tf.float32)[..., None]
         states = self._embed(ids, features, training)
         for index, dilation in enumerate(_DILATIONS):
             if index == _LOCAL_LAYERS:
@@ -74,18 +103,19 @@ class SalienceHead(Block):
             here = _normalized(states) * real
             around = tf.pad(here, [[0, 0], [dilation, dilation], [0, 0]])
             before, after = around[:, : -2 * dilation], around[:, 2 * dilation :]
-            states += tf.nn.relu(self.convolutions[index](before, here, after))
+            states += tf.nn.relu(self.convolutions[index](joined(before, here, after)))
         states = _normalized(states)
         log_length = USUAL_LOG_LENGTH + _LENGTH_SCALE * self.length(_mean(states, real))[:, 0, 0]
         return Salience(self.uses(states), log_length, states)
 
     def _embed(self, ids: tf.Tensor, features: WordFeatures, training: bool) -> tf.Tensor:
-        ids = self.words.known(ids)
+        ids = known(ids, len(self.idf), UNK_ID)
         kept = self.word_dropout(tf.ones_like(ids, tf.float32), training=training) > 0
         ids = tf.where(kept, ids, UNK_ID)
-        own = tf.stack([features.form, tf.gather(self._idf_buckets, ids)], -1)
+        idf_buckets = np.minimum(2 * self.idf, BUCKETS - 1).astype(np.int32)
+        own = tf.stack([features.form, tf.gather(idf_buckets, ids)], -1)
         buckets = tf.one_hot(tf.concat([features.buckets, own], -1), BUCKETS)
-        buckets = tf.reshape(buckets, [*tf.unstack(tf.shape(ids)), (FEATURES + 2) * BUCKETS])
+        buckets = tf.reshape(buckets, [*dims(ids), (FEATURES + 2) * BUCKETS])
         return self.dropout(self.words(ids), training=training) + self.features(buckets)
 
     def _from_other_mentions(
@@ -96,7 +126,8 @@ class SalienceHead(Block):
         sums, counts = (
             tf.math.unsorted_segment_sum(x, slots, tf.size(stem)) for x in (states * real, real)
         )
-        return tf.nn.relu(self.mentions(states, tf.gather(sums / tf.maximum(counts, 1), slots)))
+        means = tf.gather(sums / tf.maximum(counts, 1), slots)
+        return tf.nn.relu(self.mentions(joined(states, means)))
 
     def _from_other_sentences(
         self, states: tf.Tensor, sentence: tf.Tensor, real: tf.Tensor
@@ -109,8 +140,11 @@ class SalienceHead(Block):
         scores = tf.matmul(query, key, transpose_b=True) / WIDTH**0.5
         attention = tf.nn.softmax(tf.where(tf.linalg.matrix_transpose(sizes) > 0, scores, LOG_ZERO))
         central = sentences * _mean(sentences, sizes)
-        hidden = tf.nn.relu(self.sentence_hidden(sentences, attention @ value, central))
+        hidden = tf.nn.relu(self.sentence_hidden(joined(sentences, attention @ value, central)))
         return member @ self.sentence_output(hidden)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"idf": self.idf.tolist(), "dropout": self.word_dropout.rate}
 
 
 def _mean(states: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -1,14 +1,16 @@
 """A pre-norm Transformer decoder layer, for teacher forcing and for cached search."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from pgn_keras.kernels.products import multiply
+from pgn_keras.kernels.tensors import LOG_ZERO
+from pgn_keras.layers.base import Dense, Layer, Shape
 from pgn_keras.layers.dropout import Dropout
-from pgn_keras.layers.linear import LOG_ZERO, Block, Linear, matmul
 
 
 class KeysAndValues(NamedTuple):
@@ -37,8 +39,9 @@ def sinusoids(steps: int, width: int) -> np.ndarray:
     return np.where(columns % 2, np.cos(angles), np.sin(angles)).astype(np.float32)
 
 
-def _linear(name: str, input_dim: int, output_dim: int) -> Linear:
-    return Linear(name, input_dim, output_dim, initializer=keras.initializers.RandomNormal(0, 0.02))
+def _dense(inputs: int, units: int, **options: Any) -> Dense:
+    initializer = keras.initializers.RandomNormal(0, 0.02)
+    return Dense(units, kernel_initializer=initializer, **options).built_for(inputs)
 
 
 def layer_norm(name: str, width: int) -> keras.layers.Layer:
@@ -47,31 +50,31 @@ def layer_norm(name: str, width: int) -> keras.layers.Layer:
     return layer
 
 
-class MultiHeadAttention(Block):
-    """Unlike Keras's layer, this lets keys and values be projected once and kept."""
+class MultiHeadAttention(Layer):
+    """Unlike Keras's layer, this lets keys and values be projected once and kept, narrowed."""
 
-    def __init__(self, name: str, width: int, heads: int, dropout: float) -> None:
-        super().__init__(name)
-        self.width, self.heads = width, heads
+    def __init__(self, heads: int, dropout: float, **options: Any) -> None:
+        super().__init__(autocast=False, **options)
+        self.heads, self.dropout = heads, Dropout(dropout)
+
+    def build(self, queries_shape: Shape) -> None:
+        width = self.width = queries_shape[-1]
         self.query, self.key, self.value, self.merge = (
-            _linear(f"{name}.{part}", width, width) for part in ("query", "key", "value", "merge")
+            _dense(width, width, **self.part(name)) for name in ("query", "key", "value", "merge")
         )
-        self.dropout = Dropout(dropout)
 
     def project(self, sequence: tf.Tensor) -> KeysAndValues:
-        return KeysAndValues(
-            self.narrowed(self._split(self.key(sequence))),
-            self.narrowed(self._split(self.value(sequence))),
-        )
+        projected = (self._split(dense(sequence)) for dense in (self.key, self.value))
+        return KeysAndValues(*(tf.cast(x, self.compute_dtype) for x in projected))
 
     def call(
         self, queries: tf.Tensor, seen: KeysAndValues, allowed: tf.Tensor, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """[B, N, D] and a mask [B, N, L] -> [B, N, D] and weights [B, heads, N, L]."""
         scaled = self._split(self.query(queries)) / math.sqrt(self.width // self.heads)
-        scores = matmul(scaled, seen.keys, transpose_b=True)
+        scores = multiply(scaled, seen.keys, transpose_b=True)
         weights = tf.nn.softmax(tf.where(allowed[:, None], scores, LOG_ZERO))
-        heads = matmul(self.dropout(weights, training=training), seen.values)
+        heads = multiply(self.dropout(weights, training=training), seen.values)
         return self.merge(tf.reshape(tf.transpose(heads, [0, 2, 1, 3]), tf.shape(queries))), weights
 
     def _split(self, sequence: tf.Tensor) -> tf.Tensor:
@@ -79,17 +82,20 @@ class MultiHeadAttention(Block):
         return tf.transpose(tf.reshape(sequence, shape), [0, 2, 1, 3])
 
 
-class DecoderLayer(Block):
-    def __init__(self, name: str, width: int, heads: int, inner_dim: int, dropout: float) -> None:
-        super().__init__(name)
-        self.self_attention = MultiHeadAttention(f"{name}.self_attention", width, heads, dropout)
-        self.source_attention = MultiHeadAttention(
-            f"{name}.source_attention", width, heads, dropout
-        )
-        self.expand = _linear(f"{name}.expand", width, inner_dim)
-        self.contract = _linear(f"{name}.contract", inner_dim, width)
-        self.norms = [layer_norm(f"{name}.norm{index}", width) for index in range(3)]
-        self.dropout = Dropout(dropout)
+class DecoderLayer(Layer):
+    def __init__(self, heads: int, inner_dim: int, dropout: float, **options: Any) -> None:
+        super().__init__(autocast=False, **options)
+        self.inner_dim, self.dropout = inner_dim, Dropout(dropout)
+        self.self_attention = MultiHeadAttention(heads, dropout, **self.part("self_attention"))
+        self.source_attention = MultiHeadAttention(heads, dropout, **self.part("source_attention"))
+
+    def build(self, states_shape: Shape) -> None:
+        width = states_shape[-1]
+        self.self_attention.build(states_shape)
+        self.source_attention.build(states_shape)
+        self.expand = _dense(width, self.inner_dim, **self.part("expand"))
+        self.contract = _dense(self.inner_dim, width, **self.part("contract"))
+        self.norms = [layer_norm(f"{self.name}.norm{index}", width) for index in range(3)]
 
     def call(
         self,

@@ -28,14 +28,14 @@ def fetch_assets(preset: str) -> dict[str, str]:
     return {_ASSET: json.dumps({**sizes, "pieces": tokenizer.get_vocabulary()})}
 
 
-def build(assets: Mapping[str, str], dropout: float) -> tuple[keras.Model, list[str]]:
+def build(assets: Mapping[str, str], dropout: float, dtype: str) -> tuple[keras.Model, list[str]]:
     """An encoder with random weights, and its pieces."""
     try:
         stored = json.loads(assets[_ASSET])
         sizes, pieces = {name: int(stored[name]) for name in _SIZES}, list(stored["pieces"])
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"the run's {_ASSET} is missing or damaged") from error
-    backbone = _keras_hub().models.BertBackbone(**sizes, dropout=dropout, name="bert")
+    backbone = _keras_hub().models.BertBackbone(**sizes, dropout=dropout, name="bert", dtype=dtype)
     backbone.pooled_dense.trainable = False  # Nothing reads the pooled output.
     return backbone, pieces
 

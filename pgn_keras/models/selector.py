@@ -5,17 +5,16 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
-from data_pipeline.errors import UserError
 from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import UNK_ID
 from data_pipeline.word_features import first_tokens
-from pgn_keras.config import Config
 from pgn_keras.layers import salience
-from pgn_keras.layers.linear import Block, Linear
+from pgn_keras.layers.base import Dense, Layer, joined, mask_of
+from pgn_keras.layers.loss_term import Loss
 from pgn_keras.layers.salience import Salience, SalienceHead
 from pgn_keras.layers.sentence_edges import SentenceEdges
-from pgn_keras.losses import Loss
 from pgn_keras.losses.salience import edge_loss, salience_loss
+from pgn_keras.settings.config import Config
 
 _SHORTEST_EXCERPT = 160
 _EDGE_TRAINING_TOKENS = 192  # Grammar is the same all through an article, and an LSTM is slow.
@@ -31,35 +30,36 @@ class Excerpt(NamedTuple):
     hints: tf.Tensor  # [B, X, E]: what salience knows of it, to be added to its embedding
 
 
-class Selector(Block):
+class Selector(Layer):
     """Attention costs as much as its source is long, so the decoder gets only an excerpt."""
 
-    def __init__(self, config: Config, idf: IdfTables | None) -> None:
-        super().__init__("selector")
-        if idf is None:
-            raise UserError("--salience needs the run's IDF tables, and corpus.npz is missing")
+    def __init__(self, config: Config, idf: IdfTables) -> None:
+        precision = config.precision
+        super().__init__(name="selector", dtype=precision)
         self.vocab_size = len(idf.source)
         self.excerpt_limit = max(_SHORTEST_EXCERPT, 2 * config.max_dec_steps)
-        self.salience = SalienceHead("salience", idf.source, config.dropout)
-        self.edges = SentenceEdges("edges", self.vocab_size)
-        self.hint = Linear(
-            "hint", salience.WIDTH + salience.TARGETS + 1, config.emb_dim, initializer="zeros"
-        )
+        self.salience = SalienceHead(idf.source, config.dropout, name="salience", dtype=precision)
+        self.edges = SentenceEdges(self.vocab_size, name="edges", dtype=precision)
+        self.hint = Dense(config.emb_dim, kernel_initializer="zeros", name="hint", dtype=precision)
+        self.salience.build()
+        self.edges.build()
+        self.hint.built_for(salience.WIDTH + salience.TARGETS + 1)
+        self.built = True
 
     def call(
         self, batch: Batch, training: bool = False
     ) -> tuple[Batch, tf.Tensor, dict[str, Loss]]:
         """The batch with excerpts for sources, their hints, and the losses of salience."""
         ids, lengths, (features, labels) = batch.source_ids, batch.source_lengths, batch.salience
-        predicted = self.salience(ids, lengths, features, training=training)
+        real = mask_of(ids, lengths)
+        predicted = self.salience(ids, features, ids_mask=real, training=training)
         opening, read = first_tokens((ids, features), _EDGE_TRAINING_TOKENS)
         opening_lengths = tf.minimum(lengths, _EDGE_TRAINING_TOKENS)
-        edges = self.edges(opening, opening_lengths, read.form)
+        edges = self.edges(opening, read.form, ids_mask=mask_of(opening, opening_lengths))
         losses = {
             "salience_loss": Loss.of(salience_loss(predicted, features, labels)),
             "edge_loss": Loss.of(edge_loss(edges, read, opening_lengths)),
         }
-        real = tf.sequence_mask(lengths, tf.shape(ids)[1])
         excerpt = self.excerpt(ids, real, features.sentence, predicted)
         targets = batch.target_ids
         can_copy = tf.reduce_any(tf.equal(targets[..., None], excerpt.ids[:, None]), -1)
@@ -88,7 +88,7 @@ class Selector(Block):
         )
         length = tf.ones_like(chances[..., :1]) * predicted.log_length[:, None, None]
         # Centred, and on the scale of the normalized states.
-        hints = self.hint(states, 4 * chances - 1, 4 * (length - salience.USUAL_LOG_LENGTH))
+        hints = self.hint(joined(states, 4 * chances - 1, 4 * (length - salience.USUAL_LOG_LENGTH)))
         return Excerpt(
             tf.where(kept, ids, 0),
             tf.reduce_sum(tf.cast(kept, tf.int32), 1),

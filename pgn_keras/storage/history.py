@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, get_origin
 
-from pgn_keras.overrides import SCHEDULE
+from pgn_keras.settings.overrides import SCHEDULE
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class History:
         explicit: The settings that a user gave. Nothing that is chosen later replaces them.
         held_out: The folder in `prepared/` with the part of the data that validates.
         start: How the `pretrained` model scored on validation, and its settings.
+        loss_terms: The names of the terms that a Python program added to the objective.
         judged_step: The step of the last verdict.
     """
 
@@ -24,6 +25,7 @@ class History:
     explicit: list[str] = field(default_factory=list)
     held_out: str = ""
     start: dict[str, Any] = field(default_factory=dict)
+    loss_terms: list[str] = field(default_factory=list)
     judged_step: int = -1
 
     def __post_init__(self) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from data_pipeline import files
 from data_pipeline.errors import UserError
-from pgn_keras.checkpoints import WEIGHTS, Progress
-from pgn_keras.command import DataSettings
-from pgn_keras.run_directory import CorpusFacts, Run, is_run
+from pgn_keras.settings.command import DataSettings
+from pgn_keras.storage.checkpoints import WEIGHTS, Progress
 from pgn_keras.storage.history import History
+from pgn_keras.storage.runs import CorpusFacts, Run, is_run
 
 DEFAULT = "news"
 

@@ -11,11 +11,11 @@ import numpy as np
 from data_pipeline.corpus import Corpus
 from data_pipeline.errors import UserError
 from data_pipeline.vocabulary import UNK_ID, Vocabulary
-from pgn_keras.checkpoints import WEIGHTS, Checkpoint, Progress
-from pgn_keras.config import Config
-from pgn_keras.overrides import SCHEDULE
-from pgn_keras.run_directory import Run
+from pgn_keras.settings.config import Config
+from pgn_keras.settings.overrides import SCHEDULE
 from pgn_keras.storage import ready_models
+from pgn_keras.storage.checkpoints import WEIGHTS, Checkpoint, Progress
+from pgn_keras.storage.runs import Run
 
 _FEWEST_USES = 5  # A rarer word is better copied as unknown than given a vector of its own.
 _MOST_NEW_WORDS = 5000
@@ -62,7 +62,15 @@ class Source(NamedTuple):
             "bert_warmup_steps": 100,
             "log_every": 10,
         }
-        chosen_before = ("style", "sentences", "max_words", "length_scale", "copy_strictness")
+        chosen_before = (
+            "style",
+            "sentences",
+            "max_words",
+            "length_scale",
+            "copy_strictness",
+            "n_best",
+            "temperature",
+        )
         fresh |= {name: getattr(usual, name) for name in (*chosen_before, "rouge_examples")}
         if stored.model == "presumm":
             fresh["lr"] = usual.learning_rate / 10

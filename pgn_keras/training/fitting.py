@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from data_pipeline.corpus import Corpus
-from pgn_keras.config import Config
-from pgn_keras.overrides import SCHEDULE, concessions
+from pgn_keras.settings.config import Config
+from pgn_keras.settings.overrides import SCHEDULE, concessions
 
 _SAMPLE = 4000
 _LONGEST_SUMMARY = 300

@@ -15,13 +15,14 @@ from data_pipeline.examples import Example
 from data_pipeline.preparation import report_unknown_rate
 from data_pipeline.readers import is_on_disk, named_split
 from data_pipeline.vocabulary import Vocabulary
-from pgn_keras.checkpoints import NO_ARRAYS
-from pgn_keras.command import SYNTHETIC, Command, DataSettings
-from pgn_keras.config import Config
-from pgn_keras.models import architecture
-from pgn_keras.run_directory import CorpusFacts, Run, is_run
+from pgn_keras.evaluation.overlap import check_overlap
+from pgn_keras.models import ARCHITECTURES
+from pgn_keras.settings.command import SYNTHETIC, Command, DataSettings
+from pgn_keras.settings.config import Config
 from pgn_keras.storage import ready_models
+from pgn_keras.storage.checkpoints import NO_ARRAYS
 from pgn_keras.storage.history import History
+from pgn_keras.storage.runs import CorpusFacts, Run, is_run
 from pgn_keras.training.fine_tuning import Source
 from pgn_keras.training.fitting import Shape, fit
 from pgn_keras.training.prepared_data import PreparedData
@@ -56,18 +57,6 @@ def drop_unused_preparations(inputs: Inputs) -> None:
             files.remove(path)
 
 
-def check_overlap(held_out: Corpus, trained_hashes: np.ndarray) -> None:
-    shared = np.isin(held_out.article_hashes(), trained_hashes)
-    report_overlap(int(shared.sum()), held_out.examples)
-
-
-def report_overlap(shared: int, total: int) -> None:
-    if shared:
-        _log.warning(
-            "%d of the %d evaluated articles are also in the training data.", shared, total
-        )
-
-
 def _gather(command: Command, cache: PreparedData) -> Inputs:
     options, folder = command.options, command.options.run_folder
     stored = Run.open(folder, command.settings, options.vocab_path) if is_run(folder) else None
@@ -78,7 +67,7 @@ def _gather(command: Command, cache: PreparedData) -> Inputs:
     config = _config(command, data, stored, source)
     earlier = stored or (source.run if source else None)
     # What can fail quickly comes before the preparation of the training data, which can be long.
-    assets = earlier.assets if earlier else architecture(config).fetch_assets(config)
+    assets = earlier.assets if earlier else ARCHITECTURES[config.model].fetch_assets(config)
     vocabulary = stored.vocabulary if stored else None
     if not earlier and options.vocab_path:
         vocabulary = Vocabulary.read(Path(options.vocab_path), config.vocab_size)

@@ -2,22 +2,22 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
 from data_pipeline.corpus import Corpus
-from pgn_keras.checkpoints import Checkpoint, Progress
-from pgn_keras.config import Config
-from pgn_keras.run_directory import Run
-from pgn_keras.training.evaluation import Evaluator
-from pgn_keras.training.objective import Objective
+from pgn_keras.layers.loss_term import LossTerm
+from pgn_keras.settings.config import Config
+from pgn_keras.storage.checkpoints import Checkpoint, Progress
+from pgn_keras.storage.loading import new_model
+from pgn_keras.storage.runs import Run
+from pgn_keras.storage.weights import named_weights, restore, snapshot
 from pgn_keras.training.step import TrainStep
 from pgn_keras.training.trials import Summarizers
-from pgn_keras.weights import named_weights, restore, snapshot
+from pgn_keras.training.validation import Evaluator
 
 
 def wants_coverage(config: Config, progress: Progress) -> bool:
@@ -35,21 +35,21 @@ class Learner:
         strategy: tf.distribute.Strategy,
         compiled: bool = True,
         with_coverage: bool = False,
+        loss_terms: Sequence[LossTerm] = (),
     ) -> None:
         progress = Progress() if checkpoint is None else checkpoint.progress
         if (with_coverage or wants_coverage(run.config, progress)) and not progress.coverage:
             progress = Progress(progress.step, progress.position, coverage=True)
         self.progress = progress
-        self.config = dataclasses.replace(run.config, coverage=progress.coverage)
-        keras.utils.set_random_seed(self.config.seed)
         with strategy.scope():
-            self.objective = Objective.build(self.config, run.vocabulary, run.assets, run.idf)
-            self.step = TrainStep(self.objective, strategy, compiled)
-        self._variables = named_weights(self.objective.variables) | self.step.optimizers.state()
+            self.model = new_model(run, loss_terms, coverage=progress.coverage)
+            self.step = TrainStep(self.model, strategy, compiled)
+        self.config = self.model.config
+        self._variables = named_weights(self.model) | self.step.optimizers.state()
         if checkpoint is None:
-            self.objective.model.load_pretrained()
+            self.model.load_pretrained()
         else:
-            restore(self._variables, checkpoint.arrays, training=True)
+            restore(self._variables, checkpoint.arrays, may_add=True)
 
     def advance(self, **changes: object) -> None:
         self.progress = dataclasses.replace(self.progress, **changes)  # type: ignore[arg-type]
@@ -61,18 +61,18 @@ class Learner:
         """The rest of the stream: each batch, with the position after it."""
         config = self.config
         return iter(
-            self.objective.model.batcher.training_batches(
+            self.model.batcher.training_batches(
                 corpus, config.batch_size, self.step.rows, config.seed, self.progress.position
             )
         )
 
     @functools.cached_property
     def evaluator(self) -> Evaluator:
-        return Evaluator(self.objective)
+        return Evaluator(self.model)
 
     @functools.cached_property
     def summarizers(self) -> Summarizers:
-        return Summarizers(self.objective.model)
+        return Summarizers(self.model)
 
     def take_weights(self, checkpoint: Checkpoint) -> None:
-        restore(named_weights(self.objective.variables), checkpoint.arrays, training=True)
+        restore(named_weights(self.model), checkpoint.arrays, may_add=True)

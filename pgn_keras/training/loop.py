@@ -5,6 +5,7 @@ import gc
 import logging
 import math
 import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,16 +17,17 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from data_pipeline.corpus import Corpus
 from data_pipeline.errors import UserError
 from data_pipeline.examples import Example
-from pgn_keras.checkpoints import Checkpoint
 from pgn_keras.evaluation.rouge import Rouge
-from pgn_keras.exits import ending_signals
-from pgn_keras.heap import compiling
-from pgn_keras.run_directory import Run
+from pgn_keras.layers.loss_term import LossTerm
+from pgn_keras.process.exits import ending_signals
+from pgn_keras.process.heap import compiling
+from pgn_keras.storage.checkpoints import Checkpoint
+from pgn_keras.storage.runs import Run
 from pgn_keras.training.cluster import Cluster
-from pgn_keras.training.evaluation import Means
 from pgn_keras.training.learner import Learner
 from pgn_keras.training.schedule import Schedule
 from pgn_keras.training.tensorboard import Board
+from pgn_keras.training.validation import Means
 
 LONGEST_STREAK = 10  # Of skipped updates.
 _SECONDS_BETWEEN_LINES = 30  # Where there is no terminal for a progress bar.
@@ -44,6 +46,7 @@ class Trainer:
         validation: Sequence[Example],
         cluster: Cluster,
         compiled: bool = True,
+        loss_terms: Sequence[LossTerm] = (),
     ) -> None:
         self._run, self._config, self._corpus, self._validation = (
             run,
@@ -51,8 +54,8 @@ class Trainer:
             corpus,
             validation,
         )
-        self._cluster, self._compiled = cluster, compiled
-        self.learner = Learner(run, checkpoint, cluster.strategy, compiled)
+        self._cluster, self._compiled, self._loss_terms = cluster, compiled, loss_terms
+        self.learner = Learner(run, checkpoint, cluster.strategy, compiled, loss_terms=loss_terms)
         self._saved = self.learner.progress if checkpoint is None else checkpoint.progress
         self._streak = 0
         self._has_validated = False  # In this phase, whose programs it has then compiled.
@@ -91,7 +94,7 @@ class Trainer:
                 self._begin_coverage()
             self._save()
         if self._board is not None:
-            self._board.embeddings(self.learner.objective.model)
+            self._board.embeddings(self.learner.model)
             _log.info("Saved step %d in %s.", self._saved.step, self._run.folder)
         return self._signals[0] if self._signals else None
 
@@ -161,7 +164,12 @@ class Trainer:
         del self.learner
         gc.collect()  # Traced functions hold the old variables in cycles.
         self.learner = Learner(
-            self._run, Checkpoint(progress, arrays), self._cluster.strategy, self._compiled, True
+            self._run,
+            Checkpoint(progress, arrays),
+            self._cluster.strategy,
+            self._compiled,
+            True,
+            self._loss_terms,
         )
         # Once a checkpoint with coverage is the best, this step could not be made again.
         self._save()
@@ -222,7 +230,7 @@ class Trainer:
             values |= zip(Rouge._fields, trial.scores.mean(0).tolist(), strict=True)
             board.samples(trial.results, step)
         board.scalars("validation", values, step)
-        board.embeddings(learner.objective.model)
+        board.embeddings(learner.model)
         _log.info(
             "Step %d, validation: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in values.items())
         )
@@ -261,9 +269,9 @@ class Trainer:
                 raise KeyboardInterrupt
             self._signals.append(number)
 
-        previous = {
-            number: signal.signal(number, note) for number in (signal.SIGINT, *ending_signals())
-        }
+        is_main = threading.current_thread() is threading.main_thread()  # No other gets signals.
+        numbers = (signal.SIGINT, *ending_signals()) if is_main else ()
+        previous = {number: signal.signal(number, note) for number in numbers}
         try:
             yield
         finally:

@@ -15,7 +15,7 @@ from data_pipeline.errors import UserError
 from data_pipeline.examples import open_documents
 from data_pipeline.preparation import TOKENIZER_VERSION, prepare
 from data_pipeline.readers import fingerprint
-from pgn_keras.command import DataSettings
+from pgn_keras.settings.command import DataSettings
 
 FEWEST_ARTICLES = 10
 

@@ -4,8 +4,8 @@ import math
 import time
 from collections.abc import Collection
 
-from pgn_keras.config import Config
 from pgn_keras.models.interface import ParameterGroup
+from pgn_keras.settings.config import Config
 
 
 def learning_rate(

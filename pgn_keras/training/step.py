@@ -9,9 +9,10 @@ import keras
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
-from pgn_keras.heap import compiling
-from pgn_keras.models.interface import ParameterGroup
-from pgn_keras.training.objective import Objective
+from data_pipeline.errors import UserError
+from pgn_keras.models.interface import ParameterGroup, SummarizationModel
+from pgn_keras.models.objective import dense_gradients
+from pgn_keras.process.heap import compiling
 from pgn_keras.training.optimization import Optimizers
 from pgn_keras.training.schedule import learning_rate
 
@@ -22,14 +23,14 @@ class TrainStep:
     """Two XLA programs, `gradients` and `update`, with the sum across replicas between them.
 
     Every replica is handed the whole batch and takes its own rows, so that the result does not
-    depend on how many there are. Make it, and `objective`, in the strategy's scope.
+    depend on how many there are. Make it, and `model`, in the strategy's scope.
     """
 
     def __init__(
-        self, objective: Objective, strategy: tf.distribute.Strategy, compiled: bool = True
+        self, model: SummarizationModel, strategy: tf.distribute.Strategy, compiled: bool = True
     ) -> None:
-        self._objective, self._config, self._strategy = objective, objective.config, strategy
-        self.optimizers = Optimizers(self._config, objective.parameter_groups())
+        self._model, self._config, self._strategy = model, model.config, strategy
+        self.optimizers = Optimizers(model)
         parts = strategy.num_replicas_in_sync * self._config.accumulation_steps
         self._part_rows = math.ceil(self._config.batch_size / parts)
         self.rows = self._part_rows * parts  # What a batch must be filled out to.
@@ -103,19 +104,16 @@ class TrainStep:
     ) -> tuple[list[tf.Tensor], Measures]:
         """This part's share of the mean gradient, and of the mean measures, over `examples`."""
         # Dropout is a function of the seed, the step and the part, so there is no state to save.
-        generators = [
-            v for v in self._objective.model.variables if v.name == "seed_generator_state"
-        ]
+        generators = [v for v in self._model.variables if v.name == "seed_generator_state"]
         seeds = tf.random.split(tf.random.fold_in(part, self._config.seed), len(generators))
         states = list(zip(generators, tf.unstack(seeds), strict=True))
-        with keras.StatelessScope(states), tf.GradientTape() as tape:
-            total, measures = self._objective(batch, training=True)
-            mean = total / examples
-        gradients = tape.gradient(mean, [variable.value for variable in self._objective.variables])
-        shares = {name: tf.reduce_sum(values) / examples for name, values in measures.items()}
-        return [tf.convert_to_tensor(gradient) for gradient in gradients], shares | {
-            "total_loss": mean
-        }
+        with keras.StatelessScope(states, collect_losses=True) as scope, tf.GradientTape() as tape:
+            output = self._model(batch, training=True)
+            mean = self._model.objective(output) / examples
+        if any(scope.get_current_value(w) is not None for w in self._model.non_trainable_weights):
+            raise UserError("a loss term changes a weight as it runs, which only `fit` can keep")
+        shares = {name: tf.reduce_sum(x) / examples for name, x in output.measures.items()}
+        return dense_gradients(tape, mean, self.optimizers.variables), shares | {"total_loss": mean}
 
     def _update(self, gradients: list[tf.Tensor], norm: tf.Tensor, rates: tf.Tensor) -> None:
         limit = self._config.max_grad_norm

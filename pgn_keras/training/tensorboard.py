@@ -41,7 +41,7 @@ class Board:
         words = [unit.decode() for unit in model.codec.units[:_PROJECTED_WORDS].numpy()]
         write_text(self._folder / "words.tsv", "\n".join(words) + "\n")
         with atomic_file(self._folder / "embeddings.tsv") as file:
-            np.savetxt(file, model.embedding.matrix[: len(words)].numpy(), "%.4g", "\t")
+            np.savetxt(file, model.embedding.embeddings[: len(words)].numpy(), "%.4g", "\t")
         config = projector.ProjectorConfig()
         config.embeddings.add(
             tensor_name="embedding", tensor_path="embeddings.tsv", metadata_path="words.tsv"

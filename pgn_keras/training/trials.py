@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from data_pipeline.documents import Document
-from pgn_keras.config import Config
 from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.results import Result, decode_documents
-from pgn_keras.decoding.scoring import can_be_scored, rouge_of
 from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.evaluation.rouge import count_words
+from pgn_keras.evaluation.scoreboard import can_be_scored, rouge_of
 from pgn_keras.models.interface import SummarizationModel
+from pgn_keras.settings.config import Config
 
 
 class Trial(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from data_pipeline.documents import Document
-from pgn_keras.config import STYLES, Config
+from pgn_keras.settings.config import STYLES, Config
 from pgn_keras.training.trials import Summarizers, Trial
 
 TUNED = ("length_scale", "copy_strictness", "min_dec_steps", "block_ngram")

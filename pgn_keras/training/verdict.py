@@ -13,14 +13,14 @@ import regex
 
 from data_pipeline.documents import Document
 from data_pipeline.examples import Example
-from pgn_keras.checkpoints import WEIGHTS, Checkpoint
-from pgn_keras.command import Options
-from pgn_keras.config import Config
 from pgn_keras.evaluation.rouge import count_words, is_scorable, score_summary
 from pgn_keras.evaluation.statistics import lead_of_length
 from pgn_keras.evaluation.table import MEASURES, aligned
-from pgn_keras.loading import load_for_decoding
-from pgn_keras.run_directory import Run
+from pgn_keras.settings.command import Options
+from pgn_keras.settings.config import Config
+from pgn_keras.storage.checkpoints import WEIGHTS, Checkpoint
+from pgn_keras.storage.loading import load_for_decoding
+from pgn_keras.storage.runs import Run
 from pgn_keras.training.fine_tuning import Source
 from pgn_keras.training.fitting import as_flag
 from pgn_keras.training.learner import Learner
@@ -40,7 +40,8 @@ def score_start(source: Source, config: Config, validation: Sequence[Example]) -
     """`History.start`. It is measured first, as the source may be gone by the end."""
     if not (documents := _documents(config, validation)):
         return {}
-    own, model, _ = load_for_decoding(source.run, source.checkpoint, {})
+    model = load_for_decoding(source.run, source.checkpoint, {})
+    own = model.config
     trial = Summarizers(model).try_out(own, documents)
     return {
         "data": _digest(documents),
@@ -50,8 +51,8 @@ def score_start(source: Source, config: Config, validation: Sequence[Example]) -
     }
 
 
-def conclude(run: Run, learner: Learner, validation: Sequence[Example], options: Options) -> None:
-    """Stores the choices in the run, and prints the verdict. `learner` is of no use afterwards."""
+def conclude(run: Run, learner: Learner, validation: Sequence[Example], options: Options) -> str:
+    """Stores the choices in the run, and returns the verdict. `learner` is of no use afterwards."""
     step, lines = learner.progress.step, list[str]()
     documents = _documents(run.config, validation)
     if step and step != run.history.judged_step and documents:
@@ -62,9 +63,9 @@ def conclude(run: Run, learner: Learner, validation: Sequence[Example], options:
     named = ["--log_root=" + options.log_root] * (options.log_root != Options.log_root)
     command = shlex.join(["pgn-summarize", *named, f"--exp_name={options.exp_name}"])
     if lines:
-        print(*lines, f"Next: {command} FILE", sep="\n", flush=True)
-    else:
-        _log.info("Next: %s FILE", command)
+        return "\n".join([*lines, f"Next: {command} FILE"])
+    _log.info("Next: %s FILE", command)
+    return ""
 
 
 def _judge(run: Run, learner: Learner, documents: list[Document]) -> tuple[Run, list[str]]:

@@ -1,1 +1,0 @@
-"""All knowledge of other programs' checkpoints."""

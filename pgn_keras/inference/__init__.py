@@ -1,0 +1,1 @@
+"""A stored run as a summarizer. Nothing here imports from training."""

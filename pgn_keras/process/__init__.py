@@ -1,0 +1,1 @@
+"""Set-up that concerns the whole process."""

@@ -1,0 +1,1 @@
+"""What a run stores and what a command asks for. No TensorFlow."""
