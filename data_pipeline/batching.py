@@ -28,11 +28,17 @@ class Batch(NamedTuple):
     salience: tuple[Any, ...] = ()  # (WordFeatures, WordLabels), for a model that has salience
 
 
+def source_widths(limit: int) -> list[int]:
+    """The limit, its half, its quarter...: XLA compiles each."""
+    half = math.ceil(limit / 2)
+    return [limit, *(source_widths(half) if half >= _NARROWEST else [])]
+
+
 def padded_width(length: tf.Tensor, limit: int) -> tf.Tensor:
-    """Rounds a source's length up to the limit, its half, its quarter...: XLA compiles each."""
+    """Rounds a source's length up to one of the `source_widths`."""
     width = tf.fill(tf.shape(length), limit)
-    while (limit := math.ceil(limit / 2)) >= _NARROWEST:
-        width = tf.where(length <= limit, limit, width)
+    for narrower in source_widths(limit)[1:]:
+        width = tf.where(length <= narrower, narrower, width)
     return width
 
 

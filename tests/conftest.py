@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import tarfile
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from tests.commands import STORED_RUN, Outcome
 # As the command line has them. Tests run it in this process, where TensorFlow is imported already.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Exact resume and the parity figures are the CPU's.
+os.environ["XDG_CACHE_HOME"] = (_cache := tempfile.TemporaryDirectory()).name
 start_tensorflow()
 gc.set_threshold(50_000)  # Tracing makes many lasting objects, which would be rescanned often.
 
@@ -97,3 +100,14 @@ def eager():
     tf.config.run_functions_eagerly(True)
     yield
     tf.config.run_functions_eagerly(False)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    sync_api = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH")
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)

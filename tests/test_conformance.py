@@ -178,9 +178,7 @@ def test_a_keras_file_holds_it(case, tmp_path):
     saved.save(tmp_path / "saved.keras")
     loaded = keras.saving.load_model(tmp_path / "saved.keras")
     inputs = flatten(case.inputs)
-    outputs = (
-        run(loaded, case) if is_model(subject) else loaded(inputs if inputs[1:] else inputs[0])
-    )
+    outputs = run(loaded, case) if is_model(subject) else loaded(inputs)
     assert_all_close(flatten(outputs), expected)
 
 

@@ -118,7 +118,7 @@ def test_decode_writes_every_output_and_score_agrees_with_it(cli, trained):
     outcome = cli(*flags, "--report=report.html", "--batch_size=16")
 
     lines = read_lines("out.jsonl")
-    assert [list(line) for line in lines] == [["id", *FIELDS]] * 5
+    assert [list(line) for line in lines] == [["id", *FIELDS, "alternatives"]] * 5
     assert [line["id"] for line in lines] == [record["id"] for record in records]
     for line, record in zip(lines[:4], records, strict=False):
         assert line["summary"] == (record["summary"] or "").replace("\n", " ")

@@ -95,6 +95,7 @@ def test_curves_are_read_from_a_log_that_was_cut_off(tmp_path):
     assert read_scalars(tmp_path) == {"train/loss": {1: 5.0, 2: 3.0}}
 
 
+@pytest.mark.slow
 def test_a_failed_call_is_reported_and_those_under_way_are_ended_on_closing(tmp_path):
     calls = {
         tmp_path / "fails": functools.partial(os.stat, tmp_path / "absent"),

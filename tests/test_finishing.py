@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from data_pipeline.tokenization import tokenize
 from pgn_keras.decoding.finishing import finish
+from pgn_keras.decoding.length import Length
 from pgn_keras.decoding.provenance import trace_sources
 from pgn_keras.settings.config import Config
 
@@ -15,7 +16,9 @@ TEXTS = tf.TensorSpec([None], tf.string)
 
 def finished(tokens, stopped=True, **settings):
     words, cut = finish(
-        tf.strings.split(["", tokens]), tf.constant([False, stopped]), Config(**settings)
+        tf.strings.split(["", tokens]),
+        tf.constant([False, stopped]),
+        Length.of_each([Config(**settings)] * 2),
     )
     assert words[0].shape[0] == 0 and not cut[0]
     return b" ".join(words[1].numpy()).decode(), bool(cut[1])
@@ -48,7 +51,9 @@ def test_a_limit_cuts_at_a_whole_sentence_and_says_so():
 
 @tf.function(input_signature=[TEXTS], autograph=False)
 def tidy(texts):
-    return finish(tf.strings.split(texts), tf.zeros_like(texts, tf.bool), Config())[0]
+    return finish(
+        tf.strings.split(texts), tf.zeros_like(texts, tf.bool), Length.of(Config(), texts)
+    )[0]
 
 
 @given(st.lists(st.sampled_from(["a", ".", "?", "``", "''", "-lrb-", "-rrb-", "new", ":"])))

@@ -139,6 +139,7 @@ def test_a_file_size_limit_gets_one_line(tmp_path, trained, flags):
     assert not list(tmp_path.glob("out/*")) and not list(tmp_path.glob(".partial*"))
 
 
+@pytest.mark.slow
 def test_a_hang_up_leaves_no_partial_file(tmp_path):
     flags = ["--mode=prepare", "--data_path=-", "--output=out"]
     process = spawn(*flags, cwd=tmp_path, stdin=subprocess.PIPE)

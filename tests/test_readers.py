@@ -489,6 +489,7 @@ def test_a_false_size_in_an_archive_is_refused(tmp_path, kind, size):
 # Real corpora
 
 
+@pytest.mark.slow
 def test_real_corpora(reference_dir, unpacked):
     train = read(unpacked("cnndm"), split="train")
     assert (len(train), sum(not d.article for d in train)) == (38_227, 66)

@@ -12,6 +12,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from data_pipeline.readers import read_documents
 from pgn_keras import Summarizer
@@ -88,6 +89,7 @@ def test_an_endless_stream_is_summarized_in_order(summarizers):
     assert [result.summary for result in results] == [f"Ferry {n} halted." for n in range(20)]
 
 
+@pytest.mark.slow
 def test_the_abstractive_style_writes_whole_sentences_and_traces_them(summarizers):
     (result,) = summarizers["abstractive"].summarize([ARTICLE])
     assert re.search(r'[a-z]\."?$', result.summary) and result.summary.count('"') % 2 == 0
@@ -110,6 +112,7 @@ def test_no_raw_story_is_left_unfinished_or_garbled(summarizers, unpacked):
         assert words.count("``") == words.count("''") and len(result.spans) < 12
 
 
+@pytest.mark.slow
 def test_a_search_that_strays_gives_way_to_the_plan(summarizers, monkeypatch, eager):
     monkeypatch.setattr(abstraction, "LOST", -1.0)
     lost = Summarizer.pretrained(style="abstractive", max_enc_steps=256, beam_size=1, sentences=1)
@@ -224,5 +227,18 @@ def test_the_saved_model_serves_both_styles_as_python_does(cli, summarizers):
                 "spans": [span for span in served["spans"][row] if span[0] >= 0],
                 "joined": [text.decode() for text in served["joined"][row] if text],
                 "cut_short": served["cut_short"][row],
+                "alternatives": served["alternatives"][row],
             }
         assert signatures[name](article=tf.constant([], tf.string))["summary"].shape == [0]
+    records = tf.data.TFRecordDataset("served/1/assets.extra/tf_serving_warmup_requests")
+    warmed = set()
+    for record in records.as_numpy_iterator():
+        request = PredictionLog.FromString(record).predict_log.request
+        warmed.add(name := request.model_spec.signature_name)
+        assert (
+            signatures[name](article=tf.constant(tf.make_ndarray(request.inputs["article"])))[
+                "summary"
+            ][0]
+            != ""
+        )
+    assert warmed == names.keys() - {"without_xla"}

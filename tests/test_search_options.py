@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from pgn_keras import Summarizer, UserError
 from pgn_keras.decoding.beam_search import BeamSearch
+from pgn_keras.decoding.length import Length
 from pgn_keras.decoding.rules import FORBIDDEN, Rule
 from tests import small_models
 from tests.commands import ROOT, STORED, STORED_RUN, read_lines
@@ -45,7 +46,9 @@ def test_the_shortlist_holds_the_best_in_order_with_their_true_scores(eager):
     model = small_models.build(beam_size=4, n_best=4, attend_first=False, min_dec_steps=1)
     small_models.variable(model, "generator/bias").assign_add(3 * np.eye(12)[model.codec.stop_id])
     batch = small_models.encode(model)
-    best, shortlist = BeamSearch(model, model.config).search_all(*batch[:2])
+    best, shortlist = BeamSearch(model, model.config).search_all(
+        *batch[:2], Length.of(model.config, batch[0])
+    )
     alone = BeamSearch(model, dataclasses.replace(model.config, n_best=1)).search(*batch[:2])
     np.testing.assert_array_equal(best.ids, alone.ids)
     np.testing.assert_array_equal(shortlist.ids[:, 0], best.ids)
@@ -66,7 +69,9 @@ def test_samples_follow_the_tempered_distribution(temperature):
         temperature=temperature, n_best=256, max_dec_steps=1, attend_first=False
     )
     ids, lengths = (x[:1] for x in small_models.encode(model)[:2])
-    _, drawn = BeamSearch(model, model.config, compiled=False).search_all(ids, lengths)
+    _, drawn = BeamSearch(model, model.config, compiled=False).search_all(
+        ids, lengths, Length.of(model.config, ids)
+    )
     words = np.where(drawn.stopped[0], model.codec.stop_id, drawn.ids[0, :, 0])
     start = tf.constant([[model.codec.start_id]])
     candidates, _ = model.step(*model.start(ids, lengths, 1, 1), start, tf.constant(0), 13)

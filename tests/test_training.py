@@ -267,6 +267,7 @@ def test_a_run_remembers_its_columns(train, cli):
     cli("--exp_name=default", "c.txt")
 
 
+@pytest.mark.slow
 def test_a_non_finite_gradient_is_skipped_and_a_streak_stops_the_run(train, monkeypatch):
     train("--max_steps=1")
     before, sound, poisoned = latest(RUN), TrainStep._gradients, {2}

@@ -35,7 +35,7 @@ def make_command(given: dict[str, Any], inputs: Sequence[str] = ()) -> Command:
             raise UserError("--mode=train with --pretrained needs --data_path")
         preset = preset or "demo"
         _log.info("No --data_path: using the built-in synthetic corpus and the %s preset.", preset)
-    if command.options.mode == "decode" and "batch_size" in settings:
+    if command.options.mode in ("decode", "serve") and "batch_size" in settings:
         settings.setdefault("decode_batch_size", settings.pop("batch_size"))
     # A run has its own preset's settings already, as they were fitted to its data and length.
     uses_run = command.options.mode == "train" or not command.options.pretrained

@@ -14,6 +14,7 @@ _MODULES = {
     "import": "import_checkpoint",
     "export": "export",
     "experiment": "experiment",
+    "serve": "serve",
 }
 
 

@@ -34,6 +34,8 @@ def parse_command(arguments: Sequence[str]) -> Command:
             raise _unexpected(inputs[0])
         if not names_run:
             given.setdefault("pretrained", ready_models.DEFAULT)
+    if given.get("mode") == "serve" and not names_run:
+        given.setdefault("pretrained", ready_models.DEFAULT)
     command = make_command(given, inputs)
     if command.options.mode == "experiment":
         return dataclasses.replace(command, rows=_rows(command.options.table, given))

@@ -20,6 +20,7 @@ from pgn_keras.decoding.extraction import choose
 from pgn_keras.decoding.finishing import finish
 from pgn_keras.decoding.fixed_shapes import in_fixed_batches
 from pgn_keras.decoding.hypotheses import Found, by_row
+from pgn_keras.decoding.length import Length
 from pgn_keras.decoding.provenance import trace_sources
 from pgn_keras.decoding.reading import Reading
 from pgn_keras.decoding.rules import Rule
@@ -54,13 +55,18 @@ class Abstractor:
         self._falls_back = not rules
 
     def __call__(
-        self, texts: tf.Tensor, article: Tokens, source: tf.RaggedTensor, reading: Reading | None
+        self,
+        texts: tf.Tensor,
+        article: Tokens,
+        source: tf.RaggedTensor,
+        reading: Reading | None,
+        asked: Length,
     ) -> tuple[Written, Searched]:
         """`source` holds the ids of `article`, and `reading` is None without salience."""
         config = self._config
         lengths = tf.cast(source.row_lengths(), tf.int32)
         if not config.keeps_sentences_whole:
-            return self._write(article, source, reading, lengths)
+            return self._write(article, source, reading, asked, lengths)
 
         if reading is None:
             clauses, usual = (
@@ -69,8 +75,10 @@ class Abstractor:
             )
         else:
             clauses, usual = reading.clauses, tf.cast(reading.length, tf.int32)
-        short = is_short(article, clauses, config, usual)
-        written, searched = self._write(article, source, reading, tf.where(short, 0, lengths))
+        short = is_short(article, clauses, config, asked, usual)
+        written, searched = self._write(
+            article, source, reading, asked, tf.where(short, 0, lengths)
+        )
         chosen = clauses.ends_sentence & short[:, None]
         whole = write_clauses(texts, article, clauses, chosen, short, tf.zeros_like(short))
         # In each row, one of the two is empty.
@@ -86,16 +94,21 @@ class Abstractor:
         ), searched
 
     def _write(
-        self, article: Tokens, source: tf.RaggedTensor, reading: Reading | None, lengths: tf.Tensor
+        self,
+        article: Tokens,
+        source: tf.RaggedTensor,
+        reading: Reading | None,
+        asked: Length,
+        lengths: tf.Tensor,
     ) -> tuple[Written, Searched]:
         config = self._config
         if reading is None:
             (found, shortlist), ids, lengths, positions, hints = self._search_source(
-                source, lengths
+                source, lengths, asked
             )
         else:
             (found, shortlist), ids, lengths, positions, hints = self._search_excerpt(
-                reading, lengths > 0
+                reading, lengths > 0, asked
             )
         summary_ids = tf.RaggedTensor.from_tensor(found.ids, found.lengths)
         words = self._model.codec.decode(summary_ids, source, article.words)
@@ -108,7 +121,7 @@ class Abstractor:
 
         cut_short = ~found.stopped & (lengths > 0)
         if config.keeps_sentences_whole:
-            words, cut_short = finish(words, found.stopped, config)
+            words, cut_short = finish(words, found.stopped, asked)
         pieces = spell(words, article)
         spans, joined = trace_sources(words, article.first(config.search_source_limit))
         sentences = Segments(sentence_starts(words))
@@ -125,36 +138,38 @@ class Abstractor:
             ),
             cut_short=cut_short,
             alternatives=write_alternatives(
-                shortlist, summary, article, source, self._model.codec, config
+                shortlist, summary, article, source, self._model.codec, config, asked
             ),
         ), searched
 
     def _search_source(
-        self, source: tf.RaggedTensor, lengths: tf.Tensor
+        self, source: tf.RaggedTensor, lengths: tf.Tensor, asked: Length
     ) -> tuple[tuple[Found, Any], *tuple[tf.Tensor, ...]]:
         limit = self._config.search_source_limit
 
-        def search(ids: tf.Tensor, lengths: tf.Tensor) -> tuple[Found, Any]:
-            return self._search(ids[:, : padded_width(tf.reduce_max(lengths), limit)], lengths)
+        def search(ids: tf.Tensor, lengths: tf.Tensor, asked: Length) -> tuple[Found, Any]:
+            return self._search(
+                ids[:, : padded_width(tf.reduce_max(lengths), limit)], lengths, asked
+            )
 
         ids = padded(source, source.values, limit)
-        found = in_fixed_batches(search, (ids, lengths), self._config.decode_batch_size)
+        found = in_fixed_batches(search, (ids, lengths, asked), self._config.decode_batch_size)
         positions = tf.broadcast_to(tf.range(limit), tf.shape(ids))
         return found, ids, lengths, positions, tf.zeros([tf.size(lengths), limit, 0])
 
     def _search_excerpt(
-        self, reading: Reading, wanted: tf.Tensor
+        self, reading: Reading, wanted: tf.Tensor, asked: Length
     ) -> tuple[tuple[Found, Any], *tuple[tf.Tensor, ...]]:
         config, selector = self._config, self._model.selector
         assert selector is not None
         usable = reading.clauses.prose & wanted[:, None]
-        planned = choose(reading, config, ~wanted).taken
+        planned = choose(reading, asked, ~wanted).taken
         excerpt = selector.excerpt(
             reading.ids, usable, reading.features.sentence, reading.salience, planned
         )
         guide = Guide(excerpt.hints, route(reading, excerpt, planned))
         found, shortlist = in_fixed_batches(
-            self._search, (excerpt.ids, excerpt.lengths, guide), config.decode_batch_size
+            self._search, (excerpt.ids, excerpt.lengths, asked, guide), config.decode_batch_size
         )
         if self._falls_back:
             found = _unless_lost(found, reading, planned)

@@ -8,6 +8,7 @@ from data_pipeline.grouping import padded
 from data_pipeline.tokenization import Tokens
 from pgn_keras.decoding.finishing import finish
 from pgn_keras.decoding.hypotheses import Found
+from pgn_keras.decoding.length import Length
 from pgn_keras.settings.config import Config
 
 
@@ -18,6 +19,7 @@ def write_alternatives(
     source: tf.RaggedTensor,
     codec: Codec,
     config: Config,
+    asked: Length,
 ) -> tf.Tensor:
     """[B, N, ...] -> [B, N - 1] strings that differ from each other and from `summary`, then ""."""
     if not shortlist:
@@ -30,7 +32,7 @@ def write_alternatives(
     ids = tf.RaggedTensor.from_tensor(flat.ids, flat.lengths)
     words = codec.decode(ids, tf.gather(source, rows), read.words)
     if config.keeps_sentences_whole:
-        words, _ = finish(words, flat.stopped, config)
+        words, _ = finish(words, flat.stopped, Length(*(tf.gather(x, rows) for x in asked)))
     texts = tf.concat([summary[:, None], tf.reshape(detokenize(words, read), [-1, count])], 1)
     place = tf.range(count + 1)
     repeated = tf.reduce_any(

@@ -11,6 +11,7 @@ from pgn_keras.decoding.blocking import NoRepeatedNgram
 from pgn_keras.decoding.copying import Route, StayInSentence
 from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.hypotheses import Found, Shortlist, by_row, pick
+from pgn_keras.decoding.length import LENGTH_SPEC, Length
 from pgn_keras.decoding.rules import FORBIDDEN, NoUnknownWord, Rule, Search, WholeSentences
 from pgn_keras.kernels.tensors import LOG_ZERO, shaped_like
 from pgn_keras.models import SummarizationModel
@@ -65,8 +66,8 @@ class _Ranked(NamedTuple):
 class BeamSearch(tf.Module):
     """Source ids [B, I] and lengths [B] -> `Found`. It knows a model only by `start` and `step`.
 
-    A model with salience is searched on excerpts, with a `Guide` as the third argument.
-    `search_all` also gives the `n_best` of each article, as `Found` [B, N, ...], if that is over 1.
+    `search_all` also takes each summary's `Length` and, with salience, the excerpts' `Guide`. It
+    also gives the `n_best` of each article, as `Found` [B, N, ...], if that is over 1.
     With a `temperature`, each of those is a search of its own with a beam of one, ranked by chance.
     """
 
@@ -82,7 +83,11 @@ class BeamSearch(tf.Module):
         self._dials, self._own_rules = dials or Dials.fixed(config), tuple(rules)
         self._start, self._step, self._codec = model.start, model.step, model.codec
         self._config, self._beam_size = config, 1 if config.temperature else config.beam_size
-        signature = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
+        signature = [
+            tf.TensorSpec([None, None], tf.int32),
+            tf.TensorSpec([None], tf.int32),
+            LENGTH_SPEC,
+        ]
         self.search_all = tf.function(
             self._sample if config.temperature else self._search,
             # Excerpts have one width, so only a source's needs leaving open.
@@ -91,11 +96,11 @@ class BeamSearch(tf.Module):
             autograph=False,
         )
 
-    def search(self, *arguments: Any) -> Found:
-        return self.search_all(*arguments)[0]
+    def search(self, ids: tf.Tensor, lengths: tf.Tensor) -> Found:
+        return self.search_all(ids, lengths, Length.of(self._config, ids))[0]
 
     def _sample(
-        self, ids: tf.Tensor, lengths: tf.Tensor, guide: Guide | None = None
+        self, ids: tf.Tensor, lengths: tf.Tensor, asked: Length, guide: Guide | None = None
     ) -> tuple[Found, Any]:
         config, samples = self._config, self._config.n_best
 
@@ -105,7 +110,9 @@ class BeamSearch(tf.Module):
 
         rows, row_lengths = repeated((ids, lengths))
         noise = sampling.gumbel_noise(rows, row_lengths, samples, config.max_dec_steps, config.seed)
-        found, _ = self._search(rows, row_lengths, guide and repeated(guide), noise)
+        found, _ = self._search(
+            rows, row_lengths, repeated(asked), guide and repeated(guide), noise
+        )
         drawn = tf.nest.map_structure(lambda x: tf.reshape(x, [-1, samples, *x.shape[1:]]), found)
         return Found(*(x[:, 0] for x in drawn)), drawn if samples > 1 else ()
 
@@ -113,6 +120,7 @@ class BeamSearch(tf.Module):
         self,
         ids: tf.Tensor,
         lengths: tf.Tensor,
+        asked: Length,
         guide: Guide | None = None,
         noise: tf.Tensor | None = None,
     ) -> tuple[Found, Any]:
@@ -120,10 +128,10 @@ class BeamSearch(tf.Module):
         beam_size, max_steps = self._beam_size, config.max_dec_steps
         hints = {} if guide is None else {"hints": guide.hints}
         memory, state = self._start(ids, lengths, beam_size, max_steps, **hints)
-        rules = self._rules(guide)
+        rules = self._rules(asked, guide)
         # Holding a short article to the minimum could only pad its summary by repetition.
         is_short = lengths < self._dials.min_dec_steps
-        fewest = tf.where(is_short, 1, self._fewest)
+        fewest = tf.where(is_short, 1, self._fewest(asked))
         most = tf.where(is_short, tf.minimum(lengths, max_steps), max_steps)
 
         # Taking stops at K live candidates, so no hypothesis supplies more than K and a stop.
@@ -199,27 +207,24 @@ class BeamSearch(tf.Module):
         (end,) = tf.while_loop(lambda loop: ~tf.reduce_all(loop.done), advance, [start])
         return end.best, end.shortlist and end.shortlist.found
 
-    def _rules(self, guide: Guide | None) -> list[Rule]:
+    def _rules(self, asked: Length, guide: Guide | None) -> list[Rule]:
         config, rules = self._config, list[Rule]()
         if config.block_unk:
             rules.append(NoUnknownWord())
         if config.block_ngram:
             rules.append(NoRepeatedNgram(config.block_ngram))
         if config.keeps_sentences_whole:
-            rules.append(WholeSentences(config.sentences))
+            rules.append(WholeSentences(asked.sentences))
         if guide is not None:
             rules.append(StayInSentence(guide.route, self._dials.copy_strictness))
         return [*rules, *map(copy.copy, self._own_rules)]
 
-    @property
-    def _fewest(self) -> int | tf.Variable:
+    def _fewest(self, asked: Length) -> tf.Tensor:
         """The tokens that a summary needs. A length in sentences or words overrules the flag."""
-        config = self._config
-        if config.sentences:
-            return 1
-        if config.max_words:
-            return int(_SHARE_OF_MAX_WORDS * min(config.max_words, config.max_dec_steps))
-        return self._dials.min_dec_steps
+        words = tf.cast(tf.minimum(asked.max_words, self._config.max_dec_steps), tf.float32)
+        by_words = tf.cast(_SHARE_OF_MAX_WORDS * words, tf.int32)
+        by_length = tf.where(asked.sentences > 0, 1, by_words)
+        return tf.where(asked.is_set, by_length, self._dials.min_dec_steps)
 
     def _first_beam(self, search: Search, rules: list[Rule]) -> _Beam:
         zeros, width = search.zeros(), tf.shape(search.source_ids)[1]

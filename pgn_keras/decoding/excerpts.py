@@ -8,6 +8,7 @@ from data_pipeline.clauses import Clauses
 from data_pipeline.grouping import padded, shifted
 from data_pipeline.sentences import SENTENCE_END, SENTENCE_ENDS
 from data_pipeline.tokenization import Tokens, rewrite
+from pgn_keras.decoding.length import Length
 from pgn_keras.settings.config import Config
 
 _CLOSERS = r"""(?:["'”’»」』)\]\s]|-rrb-|&#?\w+;)*"""
@@ -26,16 +27,16 @@ class Written(NamedTuple):
     alternatives: tf.Tensor  # [B, None] string: other summaries, and then ""
 
 
-def is_short(article: Tokens, clauses: Clauses, config: Config, usual: tf.Tensor) -> tf.Tensor:
+def is_short(
+    article: Tokens, clauses: Clauses, config: Config, asked: Length, usual: tf.Tensor
+) -> tf.Tensor:
     """[B] bool: the text is no longer than its summary, by default of `usual` [B] words."""
     count = tf.reduce_sum(tf.cast(clauses.ends_sentence, tf.int32), 1)
     words = tf.reduce_sum(tf.where(clauses.ends_sentence, clauses.words, 0), 1)
     short = article.words.row_lengths() <= config.search_source_limit
-    if config.sentences:
-        short &= count <= config.sentences
-    if config.max_words or not config.sentences:
-        short &= words <= (config.max_words or usual)
-    return short
+    has_few_words = words <= asked.words_or(usual)
+    has_few_words |= (asked.sentences > 0) & tf.equal(asked.max_words, 0)
+    return short & has_few_words & (count <= asked.most_sentences)
 
 
 def write_clauses(

@@ -11,6 +11,7 @@ import tensorflow as tf
 from data_pipeline.grouping import number_pairs, rank_in_group
 from data_pipeline.word_features import MOST_REPEATS
 from pgn_keras.decoding.excerpts import Written, is_short, write_clauses
+from pgn_keras.decoding.length import Length
 from pgn_keras.decoding.reading import Reading
 from pgn_keras.layers.salience import BIGRAM
 from pgn_keras.settings.config import Config
@@ -43,22 +44,22 @@ def good_ends(reading: Reading) -> tf.Tensor:
     return (clauses.ends_sentence | cut) & clauses.sound
 
 
-def extract(texts: tf.Tensor, reading: Reading, config: Config) -> Written:
+def extract(texts: tf.Tensor, reading: Reading, config: Config, asked: Length) -> Written:
     clauses = reading.clauses
-    whole = is_short(reading.article, clauses, config, tf.cast(reading.length, tf.int32))
-    choice = choose(reading, config, whole)
+    whole = is_short(reading.article, clauses, config, asked, tf.cast(reading.length, tf.int32))
+    choice = choose(reading, asked, whole)
     chosen = tf.where(whole[:, None], clauses.ends_sentence, choice.chosen)
     return write_clauses(texts, reading.article, clauses, chosen, whole, choice.cut_short)
 
 
-def choose(reading: Reading, config: Config, done: tf.Tensor) -> Choice:
+def choose(reading: Reading, asked: Length, done: tf.Tensor) -> Choice:
     """Adds, one at a time, the clause that most raises hits / (words + the reference's words).
 
     Nothing is chosen in the rows that are `done` already.
     """
-    candidates = _Candidates(reading, config)
-    most = config.sentences or (tf.int32.max if config.max_words else _MOST_SENTENCES)
-    reference = tf.maximum(_LENGTH_SHARE * reading.length, config.max_words or 0)
+    candidates = _Candidates(reading, asked)
+    most = tf.where(asked.is_set, asked.most_sentences, _MOST_SENTENCES)
+    reference = tf.maximum(_LENGTH_SHARE * reading.length, tf.cast(asked.max_words, tf.float32))
     place = tf.range(reading.ids.shape[1])
 
     def add(choice: Choice) -> list[Choice]:
@@ -70,8 +71,7 @@ def choose(reading: Reading, config: Config, done: tf.Tensor) -> Choice:
         score, cost, hits, size = (_at(x, best)[:, 0] for x in (scores, costs, hits, size))
 
         takes = ~choice.done & (cost < _BARRED)
-        if not (config.sentences or config.max_words):
-            takes &= (count < 1) | (score > choice.hits / (choice.size + reference))
+        takes &= asked.is_set | (count < 1) | (score > choice.hits / (choice.size + reference))
         broken = takes & tf.equal(cost, _BROKEN_OFF)
         inside = takes[:, None] & (place >= _at(reading.clauses.first, best)) & (place <= best)
         return [
@@ -93,9 +93,9 @@ def choose(reading: Reading, config: Config, done: tf.Tensor) -> Choice:
 class _Candidates:
     """The clause that ends at each token. Tensors are [B, I]."""
 
-    def __init__(self, reading: Reading, config: Config) -> None:
+    def __init__(self, reading: Reading, asked: Length) -> None:
         clauses, features = self._clauses, self._features = reading.clauses, reading.features
-        self._config, self._good = config, good_ends(reading)
+        self._asked, self._good = Length(*(x[:, None] for x in asked)), good_ends(reading)
         self._chances = tf.sigmoid(reading.salience.logits)
         could_open = tf.cast(self._good & clauses.ends_sentence & ~clauses.follows, tf.int32)
         in_lead = _at(tf.cumsum(could_open, 1), clauses.first) < 1
@@ -107,7 +107,7 @@ class _Candidates:
             _earlier_in_group(groups, clauses.first) for groups in (features.stem, features.bigram)
         )
         # Where not even one clause fits, or no sentence ends, the text has to be broken off.
-        limit = config.max_words or tf.cast(reading.length, tf.int32)[:, None]
+        limit = asked.words_or(tf.cast(reading.length, tf.int32))[:, None]
         is_last = tf.equal(tf.range(reading.ids.shape[1]), reading.lengths[:, None] - 1)
         self._breakable = clauses.prose & (clauses.ends_word | is_last)
         self._breakable &= clauses.words <= tf.maximum(limit, 1)
@@ -129,21 +129,21 @@ class _Candidates:
     def _costs(
         self, choice: Choice, count: tf.Tensor, stem_uses: tf.Tensor, is_new: tf.Tensor
     ) -> tf.Tensor:
-        clauses, config, sentence = self._clauses, self._config, self._features.sentence
+        clauses, asked, sentence = self._clauses, self._asked, self._features.sentence
         words = tf.reduce_sum(tf.where(choice.chosen, clauses.words, 0), 1, keepdims=True)
         available = (_in_group(choice.chosen, sentence) < 1) & (self._good | clauses.ends_sentence)
-        available &= words + clauses.words <= (config.max_words or tf.int32.max)
+        available &= words + clauses.words <= asked.most_words
 
         opens_badly = clauses.follows & (tf.cumsum(tf.cast(choice.chosen, tf.int32), 1) < 1)
         has_previous = _in_group(choice.chosen, sentence, tf.maximum(sentence - 1, 0)) > 0
         is_named = _at(stem_uses, tf.maximum(clauses.antecedent - 1, 0)) > 0
         resolved = (~clauses.needs_previous | has_previous) & ((clauses.antecedent < 1) | is_named)
 
-        owed = available & (count < (config.sentences or 1))
+        owed = available & (count < tf.maximum(asked.sentences, 1))
         costs = tf.where(owed & (count < 1), _DANGLING, _BARRED)
         breaks = self._breakable & (count < 1)
         # Under a word limit, the start of a telling sentence beats a whole "He was 40."
-        breaks &= ~tf.reduce_any(owed, 1, keepdims=True) | (bool(config.max_words) & ~opens_badly)
+        breaks &= ~tf.reduce_any(owed, 1, keepdims=True) | ((asked.max_words > 0) & ~opens_badly)
         costs = tf.where(breaks, _BROKEN_OFF, costs)
         costs = tf.where(owed & ~opens_badly, _UNSOUND, costs)
         return tf.where(available & self._good & resolved & is_new & ~opens_badly, 0.0, costs)

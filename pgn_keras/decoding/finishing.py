@@ -7,7 +7,7 @@ from data_pipeline.grouping import Segments, positions, shifted
 from data_pipeline.sentences import SENTENCE_END
 from data_pipeline.tokenization import Rules, rewrite
 from data_pipeline.word_features import sentence_starts
-from pgn_keras.settings.config import Config
+from pgn_keras.decoding.length import Length
 
 _matches = tf.strings.regex_full_match
 
@@ -18,7 +18,7 @@ _DROP_UPDATE_MARK: Rules = ((rf"(^|(?:{SENTENCE_END}) (?:''? )?)(?:new : )+", r"
 
 
 def finish(
-    words: tf.RaggedTensor, stopped: tf.Tensor, config: Config
+    words: tf.RaggedTensor, stopped: tf.Tensor, asked: Length
 ) -> tuple[tf.RaggedTensor, tf.Tensor]:
     """Summaries [B, None] -> the same, tidied, and [B] bool: whether a limit cut each one.
 
@@ -28,8 +28,8 @@ def finish(
     rows, row = words.value_rowids(), Segments(tf.equal(positions(words), 0))
     sentences = Segments(sentence_starts(words))
     count = row.so_far(~_matches(words.values, _NO_WORD))
-    fits = count <= (config.max_words or tf.int32.max)
-    wanted = row.so_far(sentences.starts) <= (config.sentences or tf.int32.max)
+    fits = count <= tf.gather(asked.most_words, rows)
+    wanted = row.so_far(sentences.starts) <= tf.gather(asked.most_sentences, rows)
     whole = sentences.any(_matches(words.values, SENTENCE_END)) & tf.gather(fits, sentences.last)
     # Where not one sentence is whole, an ellipsis shows that the text breaks off.
     broken = ~row.any(whole)

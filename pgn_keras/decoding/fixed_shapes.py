@@ -7,12 +7,16 @@ from typing import Any
 import tensorflow as tf
 
 
+def batch_sizes(largest: int) -> list[int]:
+    return sorted({1, math.ceil(largest / 4), largest})
+
+
 def in_fixed_batches(program: Callable[..., Any], inputs: tuple[Any, ...], largest: int) -> Any:
     """`program(*inputs)`, in batches of 1, `largest` / 4 or `largest` rows, filled out with zeros.
 
     Every tensor that goes in or comes out is [B, ...].
     """
-    sizes = tf.constant([1, math.ceil(largest / 4), largest])
+    sizes = tf.constant(batch_sizes(largest))
     total = tf.shape(tf.nest.flatten(inputs)[0])[0]
 
     def run(index: tf.Tensor | int) -> Any:

@@ -88,15 +88,15 @@ class _Sentences(NamedTuple):
 class WholeSentences(Rule):
     """A summary stops only after a sentence, and after the last if their number is given."""
 
-    def __init__(self, sentences: int | None) -> None:
-        self._sentences = sentences
+    def __init__(self, sentences: tf.Tensor) -> None:
+        self._fewest = tf.maximum(sentences, 1)[:, None]
 
     def start(self, search: Search) -> _Sentences:
         self._punctuation, self._stop_id = Punctuation.of(search), search.codec.stop_id
         return _Sentences(search.zeros(), search.zeros(tf.bool))
 
     def costs(self, state: _Sentences, ids: tf.Tensor) -> tf.Tensor:
-        may_stop = state.ended & (state.count >= (self._sentences or 1))
+        may_stop = state.ended & (state.count >= self._fewest)
         return tf.where(tf.equal(ids, self._stop_id) & ~may_stop[..., None], FORBIDDEN, 0.0)
 
     def advance(self, state: _Sentences, ids: tf.Tensor) -> _Sentences:

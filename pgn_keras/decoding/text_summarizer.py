@@ -12,6 +12,7 @@ from pgn_keras.decoding.abstraction import Abstractor, Searched
 from pgn_keras.decoding.dials import Dials
 from pgn_keras.decoding.excerpts import Written
 from pgn_keras.decoding.extraction import extract
+from pgn_keras.decoding.length import LENGTH_SPEC, Length
 from pgn_keras.decoding.reading import Reader
 from pgn_keras.decoding.rules import Rule
 from pgn_keras.models.interface import SummarizationModel
@@ -31,7 +32,7 @@ class Decoded(NamedTuple):
 
 
 class TextSummarizer(tf.Module):
-    """Summarizes in the style and at the length that `config` asks for."""
+    """Summarizes in the style of `config`. Styles of one model can share a compiled `reader`."""
 
     def __init__(
         self,
@@ -40,18 +41,19 @@ class TextSummarizer(tf.Module):
         compiled: bool = True,
         dials: Dials | None = None,
         rules: Sequence[Rule] = (),
+        reader: Reader | None = None,
     ) -> None:
         super().__init__()
         self.codec, self.config = model.codec, config
-        self._reader = self._abstractor = None
+        self.reader, self._abstractor = reader, None
         dials = dials or Dials.fixed(config)
-        if model.selector is not None:
-            self._reader = Reader(model.selector, model.codec, config, compiled, dials)
+        if model.selector is not None and reader is None:
+            self.reader = Reader(model.selector, model.codec, config, compiled, dials)
         if config.summary_style == "abstractive":
             self._abstractor = Abstractor(model, config, compiled, dials, rules)
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
-            self._decode, [texts, tf.TensorSpec([None], tf.bool)], autograph=False
+            self._decode, [texts, tf.TensorSpec([None], tf.bool), LENGTH_SPEC], autograph=False
         )
         self.serve = tf.function(self._serve, [texts], autograph=False)
 
@@ -63,7 +65,9 @@ class TextSummarizer(tf.Module):
             [tf.Assert(fits, [f"The call is over the limit of {limits}."])]
         ):
             article = tf.identity(article)
-        decoded = self.decode(article, tf.zeros_like(article, tf.bool))
+        decoded = self.decode(
+            article, tf.zeros_like(article, tf.bool), Length.of(self.config, article)
+        )
         searched = decoded.searched
         return decoded.written._asdict() | {
             "mean_log_prob": searched.mean_log_prob
@@ -72,23 +76,23 @@ class TextSummarizer(tf.Module):
             "truncated": decoded.truncated,
         }
 
-    def _decode(self, texts: tf.Tensor, tokenized: tf.Tensor) -> Decoded:
+    def _decode(self, texts: tf.Tensor, tokenized: tf.Tensor, asked: Length) -> Decoded:
         texts = as_utf8(texts)
         article = tokenize(texts, tokenized)
         words, reading, searched = article.words, None, None
-        if self._reader is None:
+        if self.reader is None:
             source = self.codec.encode_source(words, self.config.search_source_limit)
         else:
-            reading = self._reader(article)
+            reading = self.reader(article)
             article, source = (
                 reading.article,
                 tf.RaggedTensor.from_tensor(reading.ids, reading.lengths),
             )
         if self._abstractor is not None:
-            written, searched = self._abstractor(texts, article, source, reading)
+            written, searched = self._abstractor(texts, article, source, reading, asked)
         else:
             assert reading is not None
-            written = extract(texts, reading, self.config)
+            written = extract(texts, reading, self.config, asked)
         begins_word = tf.cast(self.codec.roles(source.values) == Role.WORD, tf.int64)
         truncated = tf.reduce_sum(source.with_values(begins_word), 1) < article.words.row_lengths()
         return Decoded(

@@ -60,9 +60,9 @@ class ReportEntry:
 
 def render_report(entries: Sequence[ReportEntry]) -> str:
     """The whole page, to be saved as UTF-8. All text is escaped here; the script adds no markup."""
-    script = _asset("report.js")
-    return Template(_asset("report.html")).substitute(
-        style=_asset("report.css"),
+    script = asset("report.js")
+    return Template(asset("report.html")).substitute(
+        style=asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         idf_disabled="" if any(entry.source_idf is not None for entry in entries) else "disabled",
@@ -83,8 +83,15 @@ def attention_visualizer_data(entry: ReportEntry) -> dict[str, Any]:
     return data
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (resources.files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def columns_html(text: str, result: Summary, below_summary: str = "") -> str:
+    return f"""<div class="columns">
+<section class="output"><h3>Summary</h3>{summary_html(result)}{below_summary}</section>
+<section><h3>Article</h3>{article_html(text, result)}</section>
+</div>"""
 
 
 def _entry(entry: ReportEntry) -> str:
@@ -100,10 +107,7 @@ def _entry(entry: ReportEntry) -> str:
         reference = f'<h3>Reference</h3><p class="reference" dir=auto>{escape(entry.reference)}</p>'
     return f"""<article>
 <header><h2>{escape(entry.result.id)}</h2>{_scores(entry.rouge)}</header>
-<div class="columns">
-<section class="output"><h3>Summary</h3>{summary_html(entry.result)}{reference}</section>
-<section><h3>Article</h3>{article_html(entry.text, entry.result)}</section>
-</div>
+{columns_html(entry.text, entry.result, reference)}
 <details class="inner"><summary>Attention, p_gen and coverage</summary>
 <div class="columns">
 <section class="output">

@@ -110,7 +110,7 @@ class Summarizer:
         """Reads `texts` in batches, as results are asked for, so it may be endless."""
         from data_pipeline.documents import Document
         from data_pipeline.readers.streams import MAX_RECORD_BYTES, too_large
-        from pgn_keras.decoding.results import decode_documents
+        from pgn_keras.decoding.results import summarize_documents
 
         if isinstance(texts, str | bytes):
             raise TypeError("pass a list of texts, not one text")
@@ -124,7 +124,6 @@ class Summarizer:
 
         def summaries(lease: "Lease") -> Iterator[Summary]:  # It may outlive this summarizer.
             documents = itertools.starmap(document, enumerate(texts))
-            for result in decode_documents(lease.graph, documents):
-                yield result.summary
+            yield from summarize_documents(lease.graph, documents)
 
         return summaries(self._lease)

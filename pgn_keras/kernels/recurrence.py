@@ -52,6 +52,9 @@ def scan(
         The last state, and the outputs stacked as [T, ...].
     """
     steps, length = tf.maximum(steps, 1), dims(flatten(inputs)[0])[0]
+    if _on_gpu():
+        # A bound that depends on the data would make the GPU wait for the host on every step.
+        step, inputs, steps = _idling(step), (inputs, tf.range(length) < steps), length
     products: list[tuple[Product, tf.Tensor]] = []
 
     def note(product: Product, operand: tf.Tensor) -> tf.Tensor:
@@ -71,6 +74,22 @@ def scan(
 
     with watched_by(Product.__call__):
         return stacking_loop(body, state, example, length, steps, differentiable=True)
+
+
+def _on_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def _idling(step: Step) -> Step:
+    """A step with one more input, which says whether to act. If not, its output is zero."""
+
+    def maybe(constants: Nest, state: Nest, inputs: Nest) -> tuple[Nest, Nest]:
+        now, acts = inputs
+        updated, output = step(constants, state, now)
+        kept = map_nest(lambda new, old: tf.where(acts, new, old), updated, state)
+        return kept, map_nest(lambda x: tf.where(acts, x, tf.zeros_like(x)), output)
+
+    return maybe
 
 
 class _Deferred(NamedTuple):

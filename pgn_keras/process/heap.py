@@ -5,12 +5,14 @@ Elsewhere than on glibc, and in a process that has not called `keep_freed_memory
 
 import contextlib
 import ctypes
+import os
 import platform
 import threading
 from collections.abc import Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From malloc.h.
 _TRIM_SECONDS = 0.2
+_MOST_CORES_IN_ONE_ARENA = 2
 
 _libc: ctypes.CDLL | None = None
 
@@ -25,11 +27,14 @@ def keep_freed_memory() -> None:
         _libc = ctypes.CDLL(None)
         _libc.mallopt(_M_MMAP_MAX, 0)
         _libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        _libc.mallopt(_M_ARENA_MAX, 1)  # Other arenas map large blocks whatever M_MMAP_MAX says.
+        # Other arenas map large blocks whatever M_MMAP_MAX says. But all threads take turns in a
+        # single one, so this is kept to the number of cores on which it was measured to help.
+        if len(os.sched_getaffinity(0)) <= _MOST_CORES_IN_ONE_ARENA:
+            _libc.mallopt(_M_ARENA_MAX, 1)
 
 
 @contextlib.contextmanager
-def compiling() -> Iterator[None]:
+def trimming() -> Iterator[None]:
     """Wraps a call that compiles a program and runs it for the first time.
 
     The compiler leaves some 400 MB of scraps, too scattered to serve as the work space that the

@@ -3,15 +3,21 @@
 import contextlib
 import functools
 import gc
+import logging
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from data_pipeline.errors import UserError
+from pgn_keras.process import devices
 
 # XLA stops at 256-bit vectors by default, and attention's tanh is faster with AVX-512.
 _XLA_FLAGS = "--xla_cpu_prefer_vector_width=512"
+
+_log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -23,7 +29,7 @@ def tensorflow() -> Iterator[None]:
     from data_pipeline.tensorflow_files import as_os_errors
 
     try:
-        with _tuned_xla(), as_os_errors():
+        with _tuned_xla(), devices.full_float32(), as_os_errors():
             yield
     except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
         # TensorFlow's words for too little memory, and a folder that is not ours.
@@ -52,11 +58,29 @@ def start_xla() -> None:
 
 
 def _import_tensorflow() -> None:
-    quiet = _environment(TF_CPP_MIN_LOG_LEVEL=os.getenv("TF_CPP_MIN_LOG_LEVEL", "3"))
-    with quiet, _held_stderr(), _no_collection():
-        import tensorflow as tf
+    expects_gpu = devices.has_nvidia_gpu()
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ and os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
+        with _no_collection():
+            _find_gpus()
+        return
+    # The cause of a broken CUDA install is a warning.
+    quiet = _environment(TF_CPP_MIN_LOG_LEVEL="1" if expects_gpu else "3")
+    with tempfile.TemporaryFile() if expects_gpu else Path(os.devnull).open("r+b") as held:
+        with quiet, _stderr_into(held), _no_collection():
+            gpus = _find_gpus()
+        if expects_gpu and not gpus:
+            held.seek(0)
+            _log.warning(
+                'This machine has an NVIDIA GPU that TensorFlow cannot use. pip install ".[gpu]" '
+                "brings the CUDA libraries. TensorFlow said:\n%s",
+                held.read().decode(errors="replace").strip(),
+            )
 
-        tf.config.list_physical_devices()
+
+def _find_gpus() -> list[object]:
+    import tensorflow as tf
+
+    return tf.config.list_physical_devices("GPU")
 
 
 def _tuned_xla() -> contextlib.AbstractContextManager[None]:
@@ -77,21 +101,17 @@ def _environment(**variables: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _held_stderr() -> Iterator[None]:
-    """Hides the banners that TensorFlow's libraries print before they read their log level."""
-    if os.environ["TF_CPP_MIN_LOG_LEVEL"] != "3":
-        yield
-        return
+def _stderr_into(sink: IO[bytes]) -> Iterator[None]:
+    """Holds the banners that TensorFlow's libraries print before they read their log level."""
     sys.stderr.flush()
     original = os.dup(2)
-    with Path(os.devnull).open("wb") as sink:
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            sys.stderr.flush()
-            os.dup2(original, 2)
-            os.close(original)
+    os.dup2(sink.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(original, 2)
+        os.close(original)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from data_pipeline.readers.formats import Format
 from data_pipeline.readers.tables import delimiter_character
 from pgn_keras.settings.config import check_fields, setting
 
-MODES = ("prepare", "train", "eval", "decode", "score", "import", "export", "experiment")
+MODES = ("prepare", "train", "eval", "decode", "score", "import", "export", "experiment", "serve")
 SYNTHETIC = "synthetic"
 PAIRS = ("article", "summary")  # What training and evaluation need of their data.
 
@@ -27,7 +27,7 @@ _REQUIRED = {
 }
 _ONLY_IN = {
     "output": ("prepare", "eval", "decode"),
-    "pretrained": ("train", "eval", "decode", "export"),
+    "pretrained": ("train", "eval", "decode", "export", "serve"),
     "report": ("decode",),
     "export_dir": ("export",),
     "tf1_checkpoint": ("import",),
@@ -77,6 +77,9 @@ class Options:
     export_dir: str = setting("", "export: where to add a numbered SavedModel.")
     table: str = setting("", "experiment: a built-in table's name, or a TOML file.")
     test_data_path: str = setting("", "experiment: the data to score on, if not eval_data_path.")
+    host: str = setting("127.0.0.1", "serve: the address to listen on.")
+    port: int = setting(8501, "serve: the port. 0 takes a free one.", low=0, high=65_535)
+    max_queue: int = setting(1024, "serve: the most articles that may wait.", low=1)
     jobs: int = setting(1, "experiment: runs at a time, each on its share of the cores.", low=1)
 
     def __post_init__(self) -> None:

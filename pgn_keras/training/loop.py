@@ -20,7 +20,7 @@ from data_pipeline.examples import Example
 from pgn_keras.evaluation.rouge import Rouge
 from pgn_keras.layers.loss_term import LossTerm
 from pgn_keras.process.exits import ending_signals
-from pgn_keras.process.heap import compiling
+from pgn_keras.process.program import compiling
 from pgn_keras.storage.checkpoints import Checkpoint
 from pgn_keras.storage.runs import Run
 from pgn_keras.training.cluster import Cluster

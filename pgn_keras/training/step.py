@@ -12,7 +12,7 @@ from data_pipeline.batching import Batch
 from data_pipeline.errors import UserError
 from pgn_keras.models.interface import ParameterGroup, SummarizationModel
 from pgn_keras.models.objective import dense_gradients
-from pgn_keras.process.heap import compiling
+from pgn_keras.process.program import compiling
 from pgn_keras.training.optimization import Optimizers
 from pgn_keras.training.schedule import learning_rate
 
