@@ -59,14 +59,15 @@ def test_the_cache_is_bounded_and_drops_what_a_killed_process_left(shared, monke
 
 @linux
 @pytest.mark.slow
-def test_a_resumed_run_compiles_nothing_and_is_still_exact(tmp_path):
+def test_a_resumed_run_asks_for_the_same_entries_and_is_still_exact(tmp_path):
     data = write_pairs(tmp_path / "a.jsonl")
 
     def train(name, steps, cache_home):
         flags = [f"--data_path={data}", f"--log_root={tmp_path}", f"--exp_name={name}", *TINY]
         environment = os.environ | {"XDG_CACHE_HOME": str(cache_home)}
         finish(spawn("--mode=train", f"--max_steps={steps}", *flags, env=environment))
-        return set(cache_home.rglob("*.pb"))
+        # The hash of each call's signature. That of its program can have two values, by chance.
+        return {path.name.split("__")[1] for path in cache_home.rglob("*.pb")}
 
     first = train("parts", 1, tmp_path / "cache")
     if not first:

@@ -49,7 +49,7 @@ def _decode(command: Command, stored: Run, checkpoint: Checkpoint) -> None:
     documents = chosen_data.documents(command, stored)
     model = load_for_decoding(stored, checkpoint, command.settings)
     config = model.config
-    results = decode_documents(TextSummarizer(model, config), documents)
+    results = decode_documents(TextSummarizer(model, config), documents, once=True)
     explainer = Explainer(model)
     entries: list[ReportEntry] = []
     tallies = Tallies(config, model.codec)

@@ -1,5 +1,6 @@
 """Documents in, Python results out, a batch at a time."""
 
+import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,8 +33,11 @@ class Result(NamedTuple):
     searched: Searched | None
 
 
-def decode_documents(graph: TextSummarizer, documents: Iterable[Document]) -> Iterator[Result]:
-    for batch, decoded in _decoded_batches(graph, documents):
+def decode_documents(
+    graph: TextSummarizer, documents: Iterable[Document], once: bool = False
+) -> Iterator[Result]:
+    """`once` says that the graph will not be used again."""
+    for batch, decoded in _decoded_batches(graph, documents, once):
         has_references = any(document.summary for document in batch)
         references = tokenize_references(batch) if has_references else [b""] * len(batch)
         arrays = (decoded.words, decoded.mended_words, decoded.spellings, decoded.source_ids)
@@ -61,19 +65,27 @@ def batches_at_once(graph: TextSummarizer) -> int:
     return 2 if graph.config.summary_style == "extractive" else 1
 
 
-def _decode(graph: TextSummarizer, batch: list[Document], asked: Length | None = None) -> Decoded:
+def _decode(
+    graph: TextSummarizer, batch: list[Document], asked: Length | None = None, eagerly: bool = False
+) -> Decoded:
     asked = asked or Length.of_each([graph.config] * len(batch))
     with full_float32():
-        return graph.decode(as_tensor(d.article for d in batch), tokenized_flags(batch), asked)
+        decode = graph.decode_eagerly if eagerly else graph.decode
+        return decode(as_tensor(d.article for d in batch), tokenized_flags(batch), asked)
 
 
 def _decoded_batches(
-    graph: TextSummarizer, documents: Iterable[Document]
+    graph: TextSummarizer, documents: Iterable[Document], once: bool = False
 ) -> Iterator[tuple[list[Document], Decoded]]:
     def decode(batch: list[Document]) -> tuple[list[Document], Decoded]:
         return batch, _decode(graph, batch)
 
     batches, threads = in_batches(documents, graph.config.decode_batch_size), batches_at_once(graph)
+    if once and (first := next(batches, None)):
+        if len(first) < graph.config.decode_batch_size:  # Most likely it is the only one.
+            yield first, _decode(graph, first, eagerly=True)
+        else:
+            batches = itertools.chain([first], batches)
     if threads == 1:
         yield from map(decode, batches)
         return

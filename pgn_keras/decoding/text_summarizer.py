@@ -53,7 +53,9 @@ class TextSummarizer(tf.Module):
             self._abstractor = Abstractor(model, config, compiled, dials, rules)
         texts = tf.TensorSpec([None], tf.string, "article")
         self.decode = tf.function(
-            self._decode, [texts, tf.TensorSpec([None], tf.bool), LENGTH_SPEC], autograph=False
+            self.decode_eagerly,
+            [texts, tf.TensorSpec([None], tf.bool), LENGTH_SPEC],
+            autograph=False,
         )
         self.serve = tf.function(self._serve, [texts], autograph=False)
 
@@ -76,7 +78,8 @@ class TextSummarizer(tf.Module):
             "truncated": decoded.truncated,
         }
 
-    def _decode(self, texts: tf.Tensor, tokenized: tf.Tensor, asked: Length) -> Decoded:
+    def decode_eagerly(self, texts: tf.Tensor, tokenized: tf.Tensor, asked: Length) -> Decoded:
+        """What `decode` traces. For a single batch this is seconds sooner than tracing it."""
         texts = as_utf8(texts)
         article = tokenize(texts, tokenized)
         words, reading, searched = article.words, None, None
