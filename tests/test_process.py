@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from pgn_keras.kernels import recurrence
+from pgn_keras.kernels import tensors
 from pgn_keras.process import compilation_cache as cache
 from pgn_keras.process import devices
 from tests import small_models
@@ -93,7 +93,7 @@ def test_the_loops_for_a_gpu_have_static_trip_counts_and_the_same_results(monkey
 
     loops, bounded = loops_and_bounds()
     assert bounded < loops
-    monkeypatch.setattr(recurrence, "_on_gpu", lambda: True)
+    monkeypatch.setattr(tensors, "on_gpu", lambda: True)
     loops, bounded = loops_and_bounds()
     assert bounded == loops > 0
     for ours, theirs in zip(

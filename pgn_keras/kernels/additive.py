@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from pgn_keras.kernels import tensors
 from pgn_keras.kernels.tensors import dims, first_order
 
 
@@ -23,9 +24,30 @@ def additive_scores(
     """
     if queries.shape[1] == 1:
         return _score_one_query(keys, queries, vector, *covered)
-    # Written as a sum, a beam's [B, N, I, A] tanh is consumed as it is made.
+    if tensors.on_gpu():
+        return _score_queries(keys, queries, vector, *covered)
+    # Two articles at a time, so that their [2, N, I, A] tanh stays in the CPU's cache.
+    batch_size, count, _ = dims(queries)
+    size = 2 - batch_size % 2
+    parts = [
+        tf.reshape(x, [batch_size // size, size, *dims(x)[1:]])
+        for x in (keys, queries, *covered[:1])
+    ]
+    scores = tf.map_fn(
+        lambda part: _score_queries(part[0], part[1], vector, *part[2:], *covered[1:]),
+        parts,
+        fn_output_signature=tf.float32,
+    )
+    return tf.reshape(scores, [batch_size, count, dims(keys)[1]])
+
+
+def _score_queries(
+    keys: tf.Tensor, queries: tf.Tensor, vector: tf.Tensor, *covered: tf.Tensor
+) -> tf.Tensor:
     coverage = (covered[0][..., None], covered[1]) if covered else ()
-    return tf.reduce_sum(_activations(keys[:, None], queries[:, :, None], *coverage) * vector, -1)
+    activations = _activations(keys[:, None], queries[:, :, None], *coverage)  # [B, N, I, A]
+    vectors = tf.broadcast_to(vector, dims(queries))[:, :, None]
+    return tf.matmul(vectors, activations, transpose_b=True)[:, :, 0]
 
 
 def _activations(keys: tf.Tensor, queries: tf.Tensor, *covered: tf.Tensor) -> tf.Tensor:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from pgn_keras.kernels import tensors
 from pgn_keras.kernels.loops import Nest, at, stacking_loop
 from pgn_keras.kernels.products import Product, multiply, watched_by
 from pgn_keras.kernels.tensors import dims, first_order
@@ -52,7 +53,7 @@ def scan(
         The last state, and the outputs stacked as [T, ...].
     """
     steps, length = tf.maximum(steps, 1), dims(flatten(inputs)[0])[0]
-    if _on_gpu():
+    if tensors.on_gpu():
         # A bound that depends on the data would make the GPU wait for the host on every step.
         step, inputs, steps = _idling(step), (inputs, tf.range(length) < steps), length
     products: list[tuple[Product, tf.Tensor]] = []
@@ -74,10 +75,6 @@ def scan(
 
     with watched_by(Product.__call__):
         return stacking_loop(body, state, example, length, steps, differentiable=True)
-
-
-def _on_gpu() -> bool:
-    return bool(tf.config.get_visible_devices("GPU"))
 
 
 def _idling(step: Step) -> Step:

@@ -47,7 +47,7 @@ class Scores(NamedTuple):
 
 class _Result(NamedTuple):
     per_row: tuple[Scores, tuple[tf.Tensor, ...]]  # With the gradients of hidden and the extras.
-    summed: tuple[tf.Tensor, ...]  # The loss, then the gradients of the matrix and the bias.
+    summed: tuple[tf.Tensor, ...]  # The loss, then the gradient of [matrix; bias].
 
 
 def softmax_loss(
@@ -77,7 +77,10 @@ def softmax_loss(
         ordered = tf.nest.map_structure(lambda x: tf.gather(x, real_first), weighted)
         per_row, (total, *d_projection) = _in_chunks(compute, ordered, real_count, work_per_row)
         scores, d_rows = tf.nest.map_structure(lambda x: tf.gather(x, original_order), per_row)
-        return total, scores, [*d_rows, *d_projection]
+        if not with_gradients:
+            return total, scores, []
+        d_matrix, d_bias = d_projection[0][:-1], d_projection[0][-1]
+        return total, scores, [*d_rows, tf.cast(d_matrix, projection.matrix.dtype), d_bias]
 
     @tf.custom_gradient
     def summed(*_: tf.Tensor) -> tuple[list[tf.Tensor], Callable[..., list[tf.Tensor]]]:
@@ -145,9 +148,11 @@ def _chunk(
         errors -= (smoothing / size) * sums[:, None]
     errors = tf.cast(errors, projection.matrix.dtype)
     d_hidden = multiply(errors, projection.matrix, transpose_b=True) * scale[:, None]
-    d_matrix = tf.cast(tf.transpose(tokens.hidden) * scale, errors.dtype) @ errors
-    d_bias = multiply(scale[None], errors)[0]
-    return _Result((scores, (d_hidden, *d_extras)), (total, d_matrix, d_bias))
+    # The bias is the weight of a constant input. Its row also keeps XLA from folding this transpose
+    # into the product, which would then take a kernel that is half as fast.
+    inputs = tf.concat([tf.transpose(tokens.hidden), tf.ones([1, rows])], 0) * scale
+    d_projection = multiply(inputs, errors)  # [H + 1, V]
+    return _Result((scores, (d_hidden, *d_extras)), (total, d_projection))
 
 
 def _in_chunks(

@@ -8,6 +8,10 @@ import tensorflow as tf
 LOG_ZERO = -1e30
 
 
+def on_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
 def dims(tensor: tf.Tensor) -> list[int | tf.Tensor]:
     """A tensor's sizes, as plain numbers where they are known while tracing."""
     return [
