@@ -47,9 +47,7 @@ def start_up(scratch: Path) -> None:
     pairs = [(seconds(run, summarize), seconds(run, bare)) for _ in range(_ROUNDS)]
     later, alone = map(statistics.median, zip(*pairs, strict=True))
     print(f"One article: {first:.1f} s with an empty cache, then {later:.1f} s.")
-    print(
-        f"Importing TensorFlow: {alone:.1f} s, so {first / alone:.2f} and {later / alone:.2f} times that."
-    )
+    print(f"Over TensorFlow's import, {alone:.1f} s: {first / alone:.2f} and {later / alone:.2f}.")
 
 
 @contextlib.contextmanager
@@ -112,13 +110,9 @@ def throughput(articles: list[str], port: int, scratch: Path) -> None:
             rate = len(texts) / statistics.median(times[name] for times in rounds)
             share = statistics.median(times["Python"] / times[name] for times in rounds)
             alone = statistics.median(seconds(work, [text]) for text in texts[:30])
-            print(
-                f"{style}, {name}: {rate:.0f} articles/s, {share:.0%} of Python's; one in {1000 * alone:.0f} ms."
-            )
-        print(
-            f"{style}, command: {_command_rate(texts * 3, style, scratch):.0f} articles/s once started.",
-            flush=True,
-        )
+            print(f"{style}, {name}: {rate:.0f}/s ({share:.0%}), one in {1000 * alone:.0f} ms.")
+        rate = _command_rate(texts * 3, style, scratch)
+        print(f"{style}, command: {rate:.0f}/s once started.", flush=True)
 
 
 def _command_rate(texts: list[str], style: str, scratch: Path) -> float:

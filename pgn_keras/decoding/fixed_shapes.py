@@ -8,11 +8,11 @@ import tensorflow as tf
 
 
 def batch_sizes(largest: int) -> list[int]:
-    return sorted({1, math.ceil(largest / 4), largest})
+    return sorted({1, *(math.ceil(largest / parts) for parts in (4, 2, 1))})
 
 
 def in_fixed_batches(program: Callable[..., Any], inputs: tuple[Any, ...], largest: int) -> Any:
-    """`program(*inputs)`, in batches of 1, `largest` / 4 or `largest` rows, filled out with zeros.
+    """`program(*inputs)`, in batches of one of the `batch_sizes`, filled out with zeros.
 
     Every tensor that goes in or comes out is [B, ...].
     """

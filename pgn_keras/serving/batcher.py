@@ -17,7 +17,8 @@ _LONGEST_WAIT = 0.05  # Seconds.
 class Batcher(Generic[Item, Answer]):
     """Clients that were just answered will ask again, and a small batch is slow for its size.
 
-    So a worker waits briefly for its share of the recent crowd. A lone client never waits.
+    So a worker waits briefly for the recent crowd, and a lone client never waits. A second worker
+    takes only a full batch.
     """
 
     def __init__(self, work: Callable[[list[Item]], list[Answer]], size: int, threads: int) -> None:
@@ -36,7 +37,7 @@ class Batcher(Generic[Item, Answer]):
         future: Future[Answer] = Future()
         with self._changed:
             self._waiting.append((item, future))
-            if len(self._waiting) in (1, self._wanted):
+            if len(self._waiting) in (1, self._wanted, self._size):
                 self._changed.notify_all()
         return future
 
@@ -60,21 +61,27 @@ class Batcher(Generic[Item, Answer]):
             with self._changed:
                 crowd = self._in_work + len(self._waiting)
                 self._in_work -= len(batch)
-                self._wanted = min(max(crowd // len(self._threads), 1), self._size)
+                self._wanted = min(crowd, self._size)
                 seconds = time.perf_counter() - started
                 self._patience = min(_SHARE_WORTH_WAITING * seconds, _LONGEST_WAIT)
+                self._changed.notify_all()
             for index, (_, future) in enumerate(batch):
                 if isinstance(answers, Exception):
                     future.set_exception(answers)
                 else:
                     future.set_result(answers[index])
 
+    def _may_start(self) -> bool:
+        return len(self._waiting) >= (self._size if self._in_work else 1) or self._is_closed
+
     def _next_batch(self) -> list[tuple[Item, Future[Answer]]] | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._is_closed)
+            self._changed.wait_for(self._may_start)
             self._changed.wait_for(lambda: len(self._waiting) >= self._wanted, self._patience)
             if self._is_closed:
                 return None
+            if not self._may_start():  # Another worker was sooner.
+                return []
             taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._size))]
             batch = [pair for pair in taken if pair[1].set_running_or_notify_cancel()]
             self._in_work += len(batch)
