@@ -12,6 +12,8 @@ MEASURES = {
     **dict.fromkeys(
         (
             "train",
+            "train_small",
+            "train_cpu",
             "memory",
             "memory_validating",
             "memory_long",

@@ -1,5 +1,6 @@
 """Measures of training. Each runs in a process of its own."""
 
+import contextlib
 import itertools
 import statistics
 import time
@@ -63,6 +64,20 @@ def train(job: Job, *flags: str) -> Figures:
     }
 
 
+def train_small(job: Job) -> Figures:
+    return _everyday(job, "small")
+
+
+def train_cpu(job: Job) -> Figures:
+    return _everyday(job, "cpu")
+
+
+def _everyday(job: Job, preset: str) -> Figures:
+    """Useful work is counted for the standard job only, so these have no efficiency."""
+    figures = train(job, f"--preset={preset}", "--nofit_to_data")
+    return {name: value for name, value in figures.items() if not name.startswith("efficiency")}
+
+
 def memory(job: Job) -> Figures:
     """Peak memory with no yardstick in the process."""
     return _peak(job, f"--max_steps={job.steps}")
@@ -83,7 +98,8 @@ def memory_sequence(job: Job) -> Figures:
 
 
 def _peak(job: Job, *flags: str) -> Figures:
-    cli.run(job.command(*flags))
+    with contextlib.redirect_stdout(None):  # The verdict.
+        cli.run(job.command(*flags))
     return {"peak memory, GB": peak_gigabytes()}
 
 

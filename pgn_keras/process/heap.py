@@ -35,7 +35,7 @@ def keep_freed_memory() -> None:
 
 @contextlib.contextmanager
 def trimming() -> Iterator[None]:
-    """Wraps a call that compiles a program and runs it for the first time.
+    """Gives free memory back to the system, during the block and after it.
 
     The compiler leaves some 400 MB of scraps, too scattered to serve as the work space that the
     same call goes on to need. So they have to be given back from another thread.
@@ -57,3 +57,4 @@ def trimming() -> Iterator[None]:
     finally:
         done.set()
         trimmer.join()
+        libc.malloc_trim(0)

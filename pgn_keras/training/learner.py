@@ -40,7 +40,7 @@ class Learner:
         progress = Progress() if checkpoint is None else checkpoint.progress
         if (with_coverage or wants_coverage(run.config, progress)) and not progress.coverage:
             progress = Progress(progress.step, progress.position, coverage=True)
-        self.progress = progress
+        self.progress, self._strategy = progress, strategy
         with strategy.scope():
             self.model = new_model(run, loss_terms, coverage=progress.coverage)
             self.step = TrainStep(self.model, strategy, compiled)
@@ -73,6 +73,16 @@ class Learner:
     @functools.cached_property
     def summarizers(self) -> Summarizers:
         return Summarizers(self.model)
+
+    def release(self) -> None:
+        """Frees its variables, since TensorFlow never lets go of a graph with a custom gradient."""
+        kept = {id(weight) for term in self.model.loss_terms for weight in term.weights}
+        for variable in (v for v in self._variables.values() if id(v) not in kept):
+            for copy in self._strategy.experimental_local_results(variable.value):
+                with tf.device(copy.device):
+                    tf.raw_ops.AssignVariableOp(
+                        resource=copy.handle, value=tf.zeros([0], copy.dtype)
+                    )
 
     def take_weights(self, checkpoint: Checkpoint) -> None:
         restore(named_weights(self.model), checkpoint.arrays, may_add=True)

@@ -20,6 +20,7 @@ from data_pipeline.examples import Example
 from pgn_keras.evaluation.rouge import Rouge
 from pgn_keras.layers.loss_term import LossTerm
 from pgn_keras.process.exits import ending_signals
+from pgn_keras.process.heap import trimming
 from pgn_keras.process.program import compiling
 from pgn_keras.storage.checkpoints import Checkpoint
 from pgn_keras.storage.runs import Run
@@ -161,8 +162,9 @@ class Trainer:
                 _log.info("Going back to the weights of step %d.", best.progress.step)
                 arrays = best.arrays
         self._has_validated = False
+        self.learner.release()
         del self.learner
-        gc.collect()  # Traced functions hold the old variables in cycles.
+        gc.collect()  # Traced functions are held in cycles.
         self.learner = Learner(
             self._run,
             Checkpoint(progress, arrays),
@@ -210,7 +212,8 @@ class Trainer:
     def _validate(self) -> None:
         if self._board is None or not self._validation or self._streak:
             return
-        with contextlib.nullcontext() if self._has_validated else compiling():
+        # Its work space and the step's would otherwise both stay in memory.
+        with trimming() if self._has_validated else compiling():
             self._measure_and_keep_best(self._board)
         self._has_validated = True
 
