@@ -7,7 +7,6 @@ from types import ModuleType
 import keras
 
 from data_pipeline.errors import UserError
-from pgn_keras.layers.dropout import Dropout
 
 _SIZES = (
     "vocabulary_size",
@@ -38,10 +37,6 @@ def build(assets: Mapping[str, str], dropout: float, dtype: str) -> tuple[keras.
         raise UserError(f"the run's {_ASSET} is missing or damaged") from error
     backbone = _keras_hub().models.BertBackbone(**sizes, dropout=dropout, name="bert", dtype=dtype)
     backbone.pooled_dense.trainable = False  # Nothing reads the pooled output.
-    # KerasHub makes its own dropout layers, and ours differs from them only in its faster `call`.
-    for layer in backbone._flatten_layers():
-        if type(layer) is keras.layers.Dropout:
-            layer.__class__ = Dropout
     return backbone, pieces
 
 
