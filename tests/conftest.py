@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from pgn_keras.process import heap
-from pgn_keras.process.runtime import start_tensorflow
+from pgn_keras.process.runtime import start_tensorflow, start_xla
 from run_summarization import main
 from tests.commands import STORED_RUN, Outcome
 
@@ -20,6 +20,7 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Exact resume and the parity figures are the CPU's.
 os.environ["XDG_CACHE_HOME"] = (_cache := tempfile.TemporaryDirectory()).name
 start_tensorflow()
+start_xla()  # With our flags, whichever test compiles first, so that it rounds as the command does.
 gc.set_threshold(50_000)  # Tracing makes many lasting objects, which would be rescanned often.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

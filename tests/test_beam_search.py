@@ -21,6 +21,7 @@ def random_pairs(rng, count, shortest):
     return [(" ".join(rng.choice(words, rng.integers(shortest, 10))), "the") for _ in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

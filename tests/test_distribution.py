@@ -51,6 +51,7 @@ def assert_equals_one_device(cli, flags):
     assert_same_checkpoint(ours, latest("runs/whole"), tolerance=2e-6)
 
 
+@pytest.mark.slow
 def test_accumulation(cli, flags, eager):
     cli(*flags, "--max_steps=4", "--accumulation_steps=3")
     assert_equals_one_device(cli, flags)

@@ -53,6 +53,7 @@ def fine_tune(cli, eager):
     return lambda *more, **options: cli(*flags, *QUICK, *more, **options)
 
 
+@pytest.mark.slow
 def test_one_command_makes_a_new_run_and_ends_with_a_verdict(fine_tune, cli):
     before = contents("source")
     outcome = fine_tune("--lr=0.0001")

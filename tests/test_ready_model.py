@@ -66,6 +66,7 @@ def test_installing_a_run_strips_it_and_keeps_its_weights(tmp_path):
     assert not len(Run.open(tmp_path / "toy").corpus.article_hashes)
 
 
+@pytest.mark.slow
 def test_the_readme_shows_its_real_output(summarizers):
     (result,) = summarizers["extractive"].summarize([ARTICLE])
     assert result.summary in flat((ROOT / "README.md").read_text())
@@ -154,6 +155,7 @@ def test_a_summary_does_not_open_on_a_pronoun_or_a_but(summarizers):
         assert not result.summary.startswith(("It ", "But "))
 
 
+@pytest.mark.slow
 def test_the_length_can_be_set(eager):
     def summary(**length):
         return Summarizer.pretrained(max_enc_steps=256, **length).summarize([ARTICLE])[0]

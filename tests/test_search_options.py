@@ -80,6 +80,7 @@ def test_samples_follow_the_tempered_distribution(temperature):
     np.testing.assert_allclose(shares, expected, atol=0.07)
 
 
+@pytest.mark.slow
 def test_a_sample_depends_on_the_seed_and_not_on_the_batch(eager):
     def sample(articles, seed):
         summarizer = Summarizer.load(

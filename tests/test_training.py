@@ -49,6 +49,7 @@ def test_mixed_precision_learns_the_demo_and_tensorboard_shows_it(cli):
     assert "embeddings.tsv" in (RUN / "tensorboard/projector_config.pbtxt").read_text()
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_where_an_unbroken_one_does(train):
     flags = ["--dropout=0.3", "--coverage_from_step=2", "--recon=idf"]
     train(*flags, "--max_steps=5", "--exp_name=unbroken")
@@ -108,6 +109,7 @@ def test_coverage_is_added_in_one_command_that_keeps_weights_and_step(train, cli
     assert "--nocoverage" in cli("--mode=train", "--nocoverage", fails=True).error
 
 
+@pytest.mark.slow
 def test_the_reconstructor_and_the_optimizer_can_change_on_resuming(train, cli):
     train("--max_steps=1")
     assert (
@@ -240,6 +242,7 @@ def test_only_validation_data_picks_the_best_checkpoint(cli, trained, eager, fla
     assert (trained / "best").exists() == picks
 
 
+@pytest.mark.slow
 def test_new_data_for_a_finished_run_is_refused_and_a_users_files_stay(train, cli):
     (RUN / "prepared").mkdir(parents=True)
     mine = write_pairs(RUN / "prepared" / "mine.jsonl", 5, 50)
@@ -252,6 +255,7 @@ def test_new_data_for_a_finished_run_is_refused_and_a_users_files_stay(train, cl
     assert len(read_lines(mine)) == 5 and len(Run.open(RUN).corpus.article_hashes) == 15
 
 
+@pytest.mark.slow
 def test_a_run_remembers_its_columns(train, cli):
     pairs = read_lines("train.jsonl")[:2]
     for name in ("a.jsonl", "b.jsonl"):
