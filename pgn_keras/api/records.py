@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import UserError
-from data_pipeline.files import atomic_file, remove
-from pgn_keras.storage.runs import is_run
+from data_pipeline.files import atomic_file
+from pgn_keras.storage.runs import missing_folders, remove_unless_run
 
 _KINDS = "a path, a pandas DataFrame, a Hugging Face dataset, or an iterable of pairs or of dicts"
 
@@ -27,7 +27,7 @@ def as_file(data: Any, folder: Path) -> Iterator[str]:
 
     If the block fails before there is a run, or is refused, what this made is removed.
     """
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    created = missing_folders(folder)
     with tempfile.TemporaryFile() as spool:
         spool.writelines(line.encode() + b"\n" for line in _lines(data))
         spool.seek(0)
@@ -45,11 +45,7 @@ def as_file(data: Any, folder: Path) -> Iterator[str]:
     except BaseException as error:
         if is_new and isinstance(error, UserError):
             path.unlink(missing_ok=True)
-        if created and not is_run(folder):
-            remove(folder)
-            with contextlib.suppress(OSError):
-                for parent in created[1:]:
-                    parent.rmdir()
+        remove_unless_run(created)
         raise
 
 

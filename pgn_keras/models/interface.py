@@ -214,9 +214,7 @@ class SummarizationModel(ObjectiveModel, abc.ABC):
         return tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=self.codec.start_id)
 
     def get_config(self) -> dict[str, Any]:
-        vocabulary, idf, assets = (
-            getattr(self.lexicon, n) for n in ("vocabulary", "idf", "assets")
-        )
+        vocabulary, idf, assets = self.lexicon.vocabulary, self.lexicon.idf, self.lexicon.assets
         return {
             "name": self.name,
             "trainable": self.trainable,

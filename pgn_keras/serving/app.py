@@ -62,7 +62,7 @@ def make_app(engine: Engine, name: str) -> Starlette:
         except Exception as error:
             fault = _as_http(error)
             code, outcome = fault.status_code, fault.detail
-        text = render_page(name, engine.styles, form, outcome)
+        text = render_page(name, engine.config.styles, form, outcome)
         return HTMLResponse(text, code, {"Content-Security-Policy": POLICY})
 
     async def refuse(_: Request, error: Any) -> Response:

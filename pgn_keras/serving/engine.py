@@ -1,6 +1,7 @@
 """The compiled summarizers of a model, and which of them a request needs."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Self
@@ -14,7 +15,7 @@ from pgn_keras.decoding.text_summarizer import TextSummarizer
 from pgn_keras.decoding.warm_up import warm_up_batches
 from pgn_keras.models import SummarizationModel
 from pgn_keras.serving.batcher import Batcher
-from pgn_keras.settings.config import STYLES, Config
+from pgn_keras.settings.config import Config
 
 
 class OverloadedError(Exception):
@@ -35,11 +36,11 @@ class Engine:
 
     def __init__(self, model: SummarizationModel, max_queue: int) -> None:
         self.config, self._max_queue = model.config, max_queue
-        self.styles = STYLES if self.config.salience else STYLES[1:]
         self._config_of = functools.lru_cache(1024)(self._configure)
         self._batchers: dict[tuple[str, bool], Batcher[tuple[str, Config], Summary]] = {}
         reader = None
-        for config in (self._configure(style, n, None) for style in self.styles for n in (None, 1)):
+        for style, sentences in itertools.product(self.config.styles, (None, 1)):
+            config = self._configure(style, sentences, None)
             if _program(config) not in self._batchers:
                 graph = TextSummarizer(model, config, reader=reader)
                 reader, work = graph.reader, functools.partial(_summarize, graph)

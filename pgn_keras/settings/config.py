@@ -214,6 +214,11 @@ class Config:
         return min(self.max_enc_steps, self.decode_enc_steps or self.max_enc_steps)
 
     @property
+    def styles(self) -> tuple[str, ...]:
+        """Those that the model can write in."""
+        return STYLES if self.salience else STYLES[1:]
+
+    @property
     def summary_style(self) -> str:
         return self.style or ("extractive" if self.salience else "abstractive")
 

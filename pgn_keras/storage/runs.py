@@ -241,7 +241,7 @@ class Run:
 @contextlib.contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Holds the run's lock. If the block fails before there is a run, what it made is removed."""
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    created = missing_folders(folder)
     if not created and not is_run(folder) and not (folder / _UNFINISHED).exists():
         ours = (_LOCK, "prepared")
         if any(path.name not in ours and not files.is_partial(path) for path in folder.iterdir()):
@@ -253,11 +253,21 @@ def sole_writer(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            if created and not is_run(folder):
-                files.remove(folder)
-                with contextlib.suppress(OSError):
-                    for parent in created[1:]:
-                        parent.rmdir()
+            remove_unless_run(created)
+
+
+def missing_folders(folder: Path) -> list[Path]:
+    """What making `folder` would create: itself, and then its parents."""
+    return [path for path in (folder, *folder.parents) if not path.exists()]
+
+
+def remove_unless_run(created: list[Path]) -> None:
+    """Undoes the making of `missing_folders`, if no run came of it. A parent in use stays."""
+    if created and not is_run(created[0]):
+        files.remove(created[0])
+        with contextlib.suppress(OSError):
+            for parent in created[1:]:
+                parent.rmdir()
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from data_pipeline.documents import Document
-from pgn_keras.settings.config import STYLES, Config
+from pgn_keras.settings.config import Config
 from pgn_keras.training.trials import Summarizers, Trial
 
 TUNED = ("length_scale", "copy_strictness", "min_dec_steps", "block_ngram")
@@ -34,7 +34,7 @@ class Tuner:
         if config.fit_to_data:  # An earlier verdict's choices are made anew.
             config = self._changed(config, length_scale=1.0, copy_strictness=1.0)
         trials = []
-        for style in STYLES if config.salience else STYLES[1:]:
+        for style in config.styles:
             trial = self._try(dataclasses.replace(config, style=style))
             if config.fit_to_data:
                 trial = self._tuned(trial)
