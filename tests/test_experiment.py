@@ -4,6 +4,7 @@ import csv
 import functools
 import multiprocessing
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from pgn_keras.cli.arguments import parse_command
 from pgn_keras.experiments.comparison import RowScores, format_comparison
 from pgn_keras.experiments.measures import measure
 from pgn_keras.experiments.processes import call_each
+from pgn_keras.experiments.uncertainty import estimate
 from pgn_keras.training.tensorboard import Board, read_scalars
 from tests.commands import TINY, contents, latest, read_lines, write_pairs
 
@@ -70,20 +72,58 @@ def test_rare_words_are_those_that_few_references_hold():
     assert second == (0, 0, 0, 1, 0, 0, 0, 1)
 
 
-def test_rows_are_compared_on_the_seeds_that_they_share():
-    def run(score):
-        return np.tile([score, score, score, 10, 1, 8, 3, 4], (20, 1)).astype(float)
+def table_lines(*rows):
+    return [" ".join(line.split()) for line in format_comparison(rows).splitlines()]
 
-    rows = [
-        RowScores("base", "", {1: run(10), 2: run(30)}, [1.0, 2.0]),
-        RowScores("other", "base", {1: run(15)}),
+
+def run_scoring(score, recalled=3):
+    return np.tile([score, score, score, 10, 1, 8, recalled, 4], (20, 1)).astype(float)
+
+
+def test_rows_are_compared_on_the_seeds_that_they_share_and_one_seed_gets_no_interval():
+    lines = table_lines(
+        RowScores("base", "", {1: run_scoring(10), 2: run_scoring(30)}, [1.0, 2.0]),
+        RowScores("other", "base", {1: run_scoring(15, recalled=2)}),
+        RowScores("apart", "base", {3: run_scoring(40)}),
         RowScores("unfinished", "base", {}),
+    )
+    assert lines[1].startswith("base 20.00 [") and lines[1].endswith("75.00] 10.00 30.00")
+    assert lines[2] == "other 15.00 15.00 15.00 50.00"
+    assert [line for line in lines if line.endswith(" base")] == [
+        "other +5.00 +5.00 +5.00 -25.00 base"
     ]
-    lines = [" ".join(line.split()) for line in format_comparison(rows).splitlines()]
-    assert lines[1] == f"base {'20.00 [20.00, 20.00] ' * 3}10.00 30.00"
-    assert f"other {'+5.00 (p < 0.001) ' * 3}base" in lines
-    assert "base 10.0 12.5% 75.0% 1.5" in lines
+    assert "base 10.0 12.5% 1.5" in lines
     assert not any("unfinished" in line for line in lines)
+
+
+def test_a_gain_on_every_example_is_not_significant_if_seeds_differ_by_more():
+    def gain_line(*gains):
+        base = {seed: run_scoring(10 * seed) for seed in range(3)}
+        other = {seed: run_scoring(10 * seed + gain) for seed, gain in enumerate(gains)}
+        lines = table_lines(RowScores("base", "", base), RowScores("other", "base", other))
+        return next(line for line in lines if line.endswith(" base"))
+
+    assert re.match(r"other \+1.00 \[-3.\d\d, \+5.\d\d\] p = 0.42", gain_line(0, 0, 3))
+    assert gain_line(0, 0, 3).endswith("+0.00 +0.00 +3.00 base")
+    assert gain_line(1, 1, 1).startswith("other +1.00 [+1.00, +1.00] p < 0.001")
+
+
+def test_with_like_examples_the_estimate_is_students_t():
+    [found] = estimate(np.tile(np.array([1.0, 2.0, 3.0])[:, None, None], (1, 50, 1)))
+    # For 2 degrees of freedom, the 97.5th percentile is 4.303 and p = 1 - t / sqrt(2 + t^2).
+    assert found.high - 2 == 2 - found.low == pytest.approx(4.303 / 3**0.5, rel=0.02)
+    assert found.p_value == pytest.approx(1 - (12 / 14) ** 0.5, abs=0.003)
+
+
+@pytest.mark.parametrize("deviations", [(1, 0.1, 0.1), (0, 5, 0.1), (0.3, 3, 5)], ids=str)
+def test_equal_systems_are_seldom_told_apart(deviations):
+    """Each of the measures is an experiment, with noise by seed, by example and by both."""
+    rng, shapes = np.random.default_rng(0), [(3, 1, 100), (1, 60, 100), (3, 60, 100)]
+    noise = sum(rng.normal(0, *pair) for pair in zip(deviations, shapes, strict=True))
+    estimates = estimate(noise)
+    assert sum(e.p_value < 0.05 for e in estimates) <= 10
+    assert all((e.p_value < 0.05) != (e.low <= 0 <= e.high) for e in estimates)
+    assert sum(e.low > 0 for e in estimate(noise + 4)) >= 85
 
 
 def test_curves_are_read_from_a_log_that_was_cut_off(tmp_path):
@@ -117,7 +157,7 @@ def test_a_table_is_run_resumed_and_kept_from_mixing_settings(cli):
     command = ["--mode=experiment", "--table=t.toml", *data, *TINY, "--rouge_examples=0"]
     command += ["--max_steps=3", "--seed=7", "--jobs=2"]
     first = cli(*command)
-    assert "on 3 examples" in first.out and "lead-3" in first.out and "(p = " in first.out
+    assert "on 3 examples" in first.out and "lead-3" in first.out and "Gain of" in first.out
     assert Path("runs/default/results.txt").read_text() == first.out
     assert latest("runs/default/idf-7").progress.step == 3
     [scores] = Path("runs/default/idf-7").glob("scores-*")

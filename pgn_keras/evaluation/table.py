@@ -18,29 +18,33 @@ def format_table(systems: Mapping[str, np.ndarray], compare: bool = True) -> str
     """
     (first, baseline), *others = systems.items()
     rows = [["System", *MEASURES]]
-    rows += [[name, *mean_cells(scores)] for name, scores in systems.items()]
+    rows += [[name, *_mean_cells(scores)] for name, scores in systems.items()]
     examples = f"{len(baseline):,} example{'' if len(baseline) == 1 else 's'}"
     notes = [f"F1 x 100 on {examples}, with 95% bootstrap intervals."]
     if compare and others:
         rows += [[], [f"Against {first}"]]
-        rows += [[name, *difference_cells(baseline, scores)] for name, scores in others]
+        rows += [[name, *_difference_cells(baseline, scores)] for name, scores in others]
         notes.append("p-values are from a two-sided paired bootstrap.")
     return "\n".join([*aligned(rows), "", *notes])
 
 
-def mean_cells(scores: np.ndarray) -> list[str]:
+def _mean_cells(scores: np.ndarray) -> list[str]:
     return [
         f"{mean:.2f} [{low:.2f}, {high:.2f}]"
         for mean, (low, high) in zip(scores.mean(axis=0), confidence_intervals(scores), strict=True)
     ]
 
 
-def difference_cells(baseline: np.ndarray, scores: np.ndarray) -> list[str]:
+def _difference_cells(baseline: np.ndarray, scores: np.ndarray) -> list[str]:
     differences = (scores - baseline).mean(axis=0)
     return [
-        f"{difference:+z.2f} ({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"
+        f"{difference:+z.2f} ({p_text(p)})"
         for difference, p in zip(differences, paired_p_values(baseline, scores), strict=True)
     ]
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

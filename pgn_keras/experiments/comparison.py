@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgn_keras.evaluation.table import MEASURES, aligned, difference_cells, mean_cells
+from pgn_keras.evaluation.table import MEASURES, aligned, p_text
 from pgn_keras.experiments.measures import Measures
+from pgn_keras.experiments.uncertainty import estimate
+
+_SCORES = (*MEASURES, "Rare-word recall")
 
 
 class RowScores(NamedTuple):
@@ -19,29 +22,42 @@ class RowScores(NamedTuple):
 def format_comparison(rows: Sequence[RowScores]) -> str:
     """Leaves out the rows that have no finished run."""
     finished = {row.name: row for row in rows if row.by_seed}
-    scores = [["Row", *MEASURES, "ROUGE-1 by seed"]]
-    tests = [["Row", *MEASURES, "Against"]]
-    behaviour = [["Row", "Words", "Repeated trigrams", "Rare-word recall", "Minutes"]]
+    scores = [["Row", *_SCORES, "ROUGE-1 by seed"]]
+    gains = [["Gain of", *_SCORES, "ROUGE-1 by seed", "Over"]]
+    behaviour = [["Row", "Words", "Repeated trigrams", "Minutes"]]
     for name, row in finished.items():
-        each = " ".join(f"{run[:, 0].mean():.2f}" for run in row.by_seed.values())
-        scores.append([name, *mean_cells(_rouge(row)), each if len(row.by_seed) > 1 else ""])
+        scores.append([name, *_cells(_scores(row, list(row.by_seed)), are_gains=False)])
         behaviour.append([name, *_behaviour_cells(row)])
-        if (baseline := finished.get(row.baseline)) is not None:
-            seeds = [seed for seed in row.by_seed if seed in baseline.by_seed]
-            cells = difference_cells(_rouge(baseline, seeds), _rouge(row, seeds))
-            tests.append([name, *cells, baseline.name])
+        baseline = finished.get(row.baseline)
+        if baseline and (seeds := [seed for seed in row.by_seed if seed in baseline.by_seed]):
+            paired = _scores(row, seeds) - _scores(baseline, seeds)
+            gains.append([name, *_cells(paired, are_gains=True), baseline.name])
+    examples = len(next(run for row in finished.values() for run in row.by_seed.values()))
     notes = (
-        f"F1 x 100 on {len(_rouge(next(iter(finished.values())))):,} examples, averaged over "
-        "seeds, with 95% bootstrap intervals.\nDifferences use the seeds that both rows have. "
-        "Intervals and p-values resample examples, not seeds."
+        f"F1 and recall x 100 on {examples:,} examples, averaged over seeds. A gain pairs the "
+        "seeds that both rows have.\nThe 95% intervals and the p-values count the variation "
+        "between seeds and between examples, so they need two seeds or more."
     )
-    blocks = ["\n".join(aligned(block)) for block in (scores, tests, behaviour) if len(block) > 1]
+    blocks = ["\n".join(aligned(block)) for block in (scores, gains, behaviour) if len(block) > 1]
     return "\n\n".join([*blocks, notes])
 
 
-def _rouge(row: RowScores, seeds: Sequence[int] = ()) -> np.ndarray:
-    """[N, 3]: the mean over `seeds`, or over all that the row has."""
-    return np.mean([row.by_seed[seed][:, : len(MEASURES)] for seed in seeds or row.by_seed], 0)
+def _scores(row: RowScores, seeds: Sequence[int]) -> np.ndarray:
+    """[seeds, N, 4]. An example's recall is scaled so that their mean is the share of all words."""
+    runs = Measures(*np.moveaxis([row.by_seed[seed] for seed in seeds], -1, 0))
+    recall = 100 * runs.recalled_rare_words / (np.mean(runs.rare_words) or 1)
+    return np.stack([runs.rouge1, runs.rouge2, runs.rougeL, recall], -1)
+
+
+def _cells(scores: np.ndarray, are_gains: bool) -> list[str]:
+    number = ("{:+z.2f}" if are_gains else "{:.2f}").format
+    if len(scores) == 1:
+        return [*map(number, scores.mean((0, 1))), ""]
+    cells = [
+        f"{number(mean)} [{number(low)}, {number(high)}]" + f" {p_text(p_value)}" * are_gains
+        for mean, low, high, p_value in estimate(scores)
+    ]
+    return [*cells, " ".join(map(number, scores[..., 0].mean(1)))]
 
 
 def _behaviour_cells(row: RowScores) -> list[str]:
@@ -49,6 +65,5 @@ def _behaviour_cells(row: RowScores) -> list[str]:
     return [
         f"{means.words:.1f}",
         f"{means.repeated_trigrams / (means.trigrams or 1):.1%}",
-        f"{means.recalled_rare_words / (means.rare_words or 1):.1%}",
         f"{np.mean(row.minutes):.1f}" if row.minutes else "",
     ]
