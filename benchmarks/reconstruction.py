@@ -34,8 +34,7 @@ def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
 
     def mean(embeddings: tf.Tensor, mask: tf.Tensor, idf: tf.Tensor | None) -> tf.Tensor:
         weights = tf.cast(mask, tf.float32) * (1.0 if idf is None else idf)
-        means = weighted_mean(embeddings, weights)
-        return means - tf.reduce_mean(means, 0) if config.recon_centered else means
+        return weighted_mean(embeddings, weights)
 
     @tf.function(jit_compile=True, autograph=False)
     def probe(batch: Batch, reconstruction_alone: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -65,12 +64,10 @@ def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
         rest = float(probe(batch, tf.constant(False))[0])
         own, source, summary = (x.numpy() for x in probe(batch, tf.constant(True)))
         others = np.roll(source, 1, 0)
-        # Centring has removed the bias already.
-        unbiased = summary if config.recon_centered else summary - bias.numpy()
         return {
             "loss": 1 - _mean_cosine(source, summary),
             "loss_on_another_article": 1 - _mean_cosine(others, summary),
-            "loss_without_bias": 1 - _mean_cosine(source, unbiased),
+            "loss_without_bias": 1 - _mean_cosine(source, summary - bias.numpy()),
             "cosine_between_articles": _mean_cosine(source, others),
             "gradient_share": float(own / (own + rest)),
         }

@@ -6,7 +6,6 @@ import tensorflow as tf
 
 from pgn_keras.layers import DecoderSelfAttention
 from pgn_keras.layers.copy_distribution import CopyDistribution, Copying
-from pgn_keras.layers.reconstructors import weighted_mean
 from tests import small_models
 from tests.plain import PlainModel
 from tests.plain_presumm import PlainPreSumm
@@ -50,28 +49,6 @@ def test_losses_and_gradients_agree_with_the_papers(settings):
     assert not any(values[-1] for values in measures.values())
     for path, expected in tape.gradient(total, plain.weights).items():
         np.testing.assert_allclose(gradients[path], expected, rtol=1e-3, atol=2e-5, err_msg=path)
-
-
-def test_a_centered_reconstruction_ignores_a_shared_direction_and_empty_rows():
-    model = small_models.build(recon="idf", recon_centered=True)
-    (faithful,), (centered,) = small_models.build(recon="idf").terms, model.terms
-    trace = model(small_models.encode(model, rows=5)).trace
-    source, summary = (
-        weighted_mean(embeddings, idf * tf.cast(mask, tf.float32))[:3]
-        for embeddings, idf, mask in (
-            (trace.source_embeddings, trace.source_idf, trace.source_mask),
-            (trace.summary_embeddings, trace.predicted_idf, trace.summary_mask),
-        )
-    )
-    source, summary = source - np.mean(source, 0), summary - np.mean(summary, 0)
-    cosines = np.sum(source * summary, 1) / np.prod(np.linalg.norm([source, summary], axis=2), 0)
-    shifted = trace._replace(
-        source_embeddings=trace.source_embeddings + 30,
-        summary_embeddings=trace.summary_embeddings + 30,
-    )
-    assert np.sum(faithful.measure(shifted, False)) < 0.01
-    for each in (trace, shifted):
-        np.testing.assert_allclose(centered.measure(each, False), [*(1 - cosines), 0, 0], atol=1e-3)
 
 
 def test_presumm_agrees_with_the_plain_transformer(tiny_bert):

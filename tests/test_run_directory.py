@@ -101,6 +101,13 @@ def test_a_newer_format_a_changed_vocabulary_or_other_sizes_are_refused(cli, tra
     assert "vocab is damaged" in cli("--mode=decode", fails=True).error
 
 
+def test_a_run_with_a_retired_setting_opens_though_the_flag_is_refused(cli, trained):
+    before = Run.open(trained).config
+    edit_record(trained, lambda record: record["config"].update(recon="idf", recon_centered=True))
+    assert Run.open(trained).config == dataclasses.replace(before, recon="idf")
+    assert "recon_centered" in cli("--mode=train", "--recon_centered", fails=True).error
+
+
 def test_loading_runs_no_pickled_code(tmp_path):
     class MakesAFolder:
         def __reduce__(self):

@@ -33,13 +33,10 @@ class EmbeddingReconstructor(Reconstructor):
 
     Args:
         weight: Its share of the objective.
-        centered: Subtracts the batch's mean from both sides. Without that, a direction which all
-            texts share takes the loss to zero.
     """
 
-    def __init__(self, weight: float = 2.0, centered: bool = False, **options: Any) -> None:
+    def __init__(self, weight: float = 2.0, **options: Any) -> None:
         super().__init__(weight, **options)
-        self.centered = centered
 
     def call(
         self,
@@ -61,10 +58,6 @@ class EmbeddingReconstructor(Reconstructor):
     ) -> tf.Tensor:
         is_example = tf.reduce_any(summary_weights > 0, 1)
         means = [weighted_mean(source, source_weights), weighted_mean(summary, summary_weights)]
-        if self.centered:
-            means = [
-                r - weighted_mean(r[None], tf.cast(is_example, tf.float32)[None]) for r in means
-            ]
         # Embeddings start near 1e-4, and their means far smaller, so the usual floor of 1e-12
         # on the squared norm would bend the cosine.
         r_x, r_y = (tf.math.l2_normalize(r, -1, 1e-20) for r in means)
@@ -73,9 +66,6 @@ class EmbeddingReconstructor(Reconstructor):
     def measure(self, trace: Trace, training: bool) -> tf.Tensor:
         masks = {"source_mask": trace.source_mask, "summary_mask": trace.summary_mask}
         return self(trace.source_embeddings, trace.summary_embeddings, **masks)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"centered": self.centered}
 
 
 @serializable

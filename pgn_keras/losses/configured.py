@@ -29,5 +29,5 @@ def configured_terms(config: Config, codec: Codec) -> list[LossTerm]:
         )
     elif config.recon != "none":
         kind = IdfReconstructor if config.recon == "idf" else EmbeddingReconstructor
-        terms.append(kind(centered=config.recon_centered, **shared))
+        terms.append(kind(**shared))
     return terms

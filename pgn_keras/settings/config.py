@@ -14,6 +14,7 @@ ADAM_LR = 1e-4
 ADAGRAD_LR = 0.15
 LARGEST_ADAM_LR = 0.05
 STYLES = ("extractive", "abstractive")
+_RETIRED = ("recon_centered",)  # Runs of format 1 may hold these. None shapes weights or summaries.
 
 
 def setting(
@@ -92,9 +93,6 @@ class Config:
         "none", "The reconstructor.", choices=("none", "sequence", "embedding", "idf")
     )
     recon_wt: float | None = setting(None, "Its weight: 2.0, or 0.1 for sequence.", low=0)
-    recon_centered: bool = setting(
-        False, "Subtract the batch's mean from both sides of the cosine. Not in the paper."
-    )
     dropout: float = setting(0.0, "Dropout rate.", low=0, high=0.99)
     label_smoothing: float = setting(
         0.0, "Label smoothing, for models that cannot copy.", low=0, high=0.99
@@ -191,9 +189,10 @@ class Config:
 
     @classmethod
     def restore(cls, values: Mapping[str, Any]) -> Self:
-        """What a run stored, just as it is. Settings that it predates have their defaults."""
-        check_settings(values)
-        return cls(**values)
+        """What a run stored. Settings that it predates have their defaults."""
+        current = {name: value for name, value in values.items() if name not in _RETIRED}
+        check_settings(current)
+        return cls(**current)
 
     def updated(
         self, settings: Mapping[str, Any], scalable: Collection[str] = (), owner: str = "this run"
@@ -253,10 +252,6 @@ class Config:
             )
         if self.style == "extractive" and not self.salience:
             raise UserError("--style=extractive needs a run that was trained with --salience")
-        if self.recon_centered and self.recon == "sequence":
-            raise UserError("--recon_centered does not apply to --recon=sequence")
-        if self.recon_centered and self.batch_size < 2 * self.accumulation_steps:
-            raise UserError("--recon_centered needs two examples or more in each part of a batch")
         if self.label_smoothing and self.pointer_gen:
             raise UserError("--label_smoothing needs --nopointer_gen")
         if self.optimizer == "adam" and self.learning_rate >= LARGEST_ADAM_LR:
