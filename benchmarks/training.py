@@ -24,6 +24,7 @@ VARIANTS = {
     "plain": [],
     "embedding": ["--recon=embedding"],
     "idf": ["--recon=idf"],
+    "words": ["--recon=words"],
     "sequence": ["--recon=sequence"],
     "nie": ["--decoder_attention", "--multi_hop"],
     "leafnats": ["--model=leafnats", "--nocoverage"],

@@ -22,6 +22,7 @@ class Step(NamedTuple):
     coverage: tf.Tensor  # Before this step.
     embedding: tf.Tensor  # You et al. Eq. 10
     hidden: tf.Tensor
+    copied: tf.Tensor | None  # The part of the distribution that is copied.
 
 
 class PlainModel:
@@ -108,16 +109,14 @@ class PlainModel:
         else:
             logits = tf.tensordot(self.weights["embedding/matrix"], features, 1)
             logits += self.weights["generator/bias"]
-        distribution = tf.nn.softmax(logits)
+        distribution, copied = tf.nn.softmax(logits), None
         if config.pointer_gen:  # Eq. 20
             p_gen, size = (
                 tf.sigmoid(self.linear("gate", *gate_inputs)),
                 max(self.size, max(source) + 1),
             )
-            copied = tf.tensordot(copy, tf.one_hot(source, size, dtype=tf.float64), 1)
-            distribution = (
-                p_gen * tf.pad(distribution, [[0, size - self.size]]) + (1 - p_gen) * copied
-            )
+            copied = (1 - p_gen) * tf.tensordot(copy, tf.one_hot(source, size, dtype=tf.float64), 1)
+            distribution = p_gen * tf.pad(distribution, [[0, size - self.size]]) + copied
         state = (
             source,
             memory,
@@ -128,7 +127,7 @@ class PlainModel:
             [*earlier, hidden],
             output,
         )
-        return Step(distribution, attention, coverage, x, hidden), state
+        return Step(distribution, attention, coverage, x, hidden, copied), state
 
     def losses(self, source, target, idf):
         state, steps = self.start(source), []
@@ -143,6 +142,8 @@ class PlainModel:
             losses["coverage_loss"] = tf.reduce_mean(repeated)
         if self.config.recon == "sequence":
             losses["recon_loss"] = self.sequence_loss(source, tf.stack([s.hidden for s in steps]))
+        elif self.config.recon == "words":
+            losses["recon_loss"] = self.word_loss(source, steps, idf.source)
         elif self.config.recon != "none":
             losses["recon_loss"] = self.embedding_loss(source, steps, idf)
         return losses
@@ -165,6 +166,12 @@ class PlainModel:
         r_x = mean(map(self.embed, source), source, idf.source)
         r_y = mean([step.embedding for step in steps], predicted, idf.target)
         return 1 - tf.tensordot(r_x, r_y, 1) / (tf.norm(r_x) * tf.norm(r_y))
+
+    def word_loss(self, source, steps, idf):
+        rarest = max(float(idf[self.known(token)]) for token in source)
+        weights = [float(idf[token]) if token < self.size else rarest for token in source]
+        covered = tf.minimum(tf.gather(sum(step.copied for step in steps), source), 1)
+        return 1 - tf.reduce_sum(covered * weights) / sum(weights)
 
     def sequence_loss(self, source, states):
         """You et al. Eq. 7-9, as a mean per source token."""

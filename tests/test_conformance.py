@@ -62,6 +62,12 @@ LAYERS = {
     "IdfReconstructor": Case(
         layer(layers.IdfReconstructor), (SOURCE, TARGET, SOURCE[..., 0] ** 2, TARGET[..., 0] ** 2)
     ),
+    "WordReconstructor": Case(
+        layer(layers.WordReconstructor, 9),
+        (COVERAGE / 6, IDS, SOURCE[..., 0] ** 2),
+        (0,),
+        "source_mask",
+    ),
     "SequenceReconstructor": Case(
         layer(layers.SequenceReconstructor, 3, 9, init_std=0.5), (SOURCE, TARGET, IDS)
     ),

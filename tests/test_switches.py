@@ -15,7 +15,7 @@ from tests import small_models
 
 SWITCHES = {
     "model": ["pgn", "leafnats", "presumm"],
-    "recon": ["none", "sequence", "embedding", "idf"],
+    "recon": ["none", "sequence", "embedding", "idf", "words"],
     "optimizer": ["adam", "adagrad"],
     "precision": ["float32", "mixed_bfloat16"],
     "dropout": [0.0, 0.2],
@@ -77,6 +77,7 @@ def test_a_step_and_a_search(settings, request, eager):
         (["--model=presumm", "--pointer_gen"], ["--pointer_gen", "presumm"]),
         (["--model=presumm", "--pretrained_embeddings=x"], ["--pretrained_embeddings", "presumm"]),
         (["--label_smoothing=0.1"], ["--label_smoothing", "--nopointer_gen"]),
+        (["--recon=words", "--nopointer_gen"], ["--recon=words", "--pointer_gen"]),
         (["--lr=0.15"], ["--optimizer=adagrad"]),
     ],
 )

@@ -15,6 +15,7 @@ from pgn_keras.layers.reconstructors import (
 )
 from pgn_keras.layers.salience import SalienceHead
 from pgn_keras.layers.self_attention import DecoderSelfAttention
+from pgn_keras.layers.word_reconstructor import WordReconstructor
 
 __all__ = [
     "AdditiveAttention",
@@ -27,4 +28,5 @@ __all__ = [
     "MultiHopCopy",
     "SalienceHead",
     "SequenceReconstructor",
+    "WordReconstructor",
 ]

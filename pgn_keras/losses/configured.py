@@ -9,6 +9,7 @@ from pgn_keras.layers.reconstructors import (
     IdfReconstructor,
     SequenceReconstructor,
 )
+from pgn_keras.layers.word_reconstructor import WordReconstructor
 from pgn_keras.losses.coverage import CoverageLoss
 from pgn_keras.settings.config import Config
 
@@ -27,6 +28,8 @@ def configured_terms(config: Config, codec: Codec) -> list[LossTerm]:
                 config.hidden_dim, codec.size, unk_id=codec.unk_id, **initial, **shared
             )
         )
+    elif config.recon == "words":
+        terms.append(WordReconstructor(codec.size, **shared))
     elif config.recon != "none":
         kind = IdfReconstructor if config.recon == "idf" else EmbeddingReconstructor
         terms.append(kind(**shared))

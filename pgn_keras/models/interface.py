@@ -50,7 +50,7 @@ class SummarizationModel(ObjectiveModel, abc.ABC):
 
     Args:
         vocabulary: Its words.
-        idf: The corpus's IDF tables, which salience and the IDF reconstructor need.
+        idf: The corpus's IDF tables, which salience and two of the reconstructors need.
         loss_terms: `LossTerm`s of your own, to add to the objective.
         assets: What `fetch_assets` gave. By default they are fetched.
         config: All of the settings at once, as a run stores them.
@@ -73,8 +73,10 @@ class SummarizationModel(ObjectiveModel, abc.ABC):
         options = {name: settings.pop(name) for name in _KERAS_OPTIONS if name in settings}
         config = config.updated(settings) if config else self.new_config(settings)
         super().__init__(**{"name": self.architecture} | options, dtype=config.precision)
-        if idf is None and (config.salience or config.recon == "idf"):
-            raise UserError("--salience and --recon=idf need the IDF tables of training data")
+        if idf is None and (config.salience or config.reconstructs_by_idf):
+            raise UserError(
+                "--salience, --recon=idf and --recon=words need the IDF tables of training data"
+            )
         if not all(isinstance(term, LossTerm) for term in loss_terms):
             raise TypeError("each of `loss_terms` must be an instance of a `LossTerm`")
         self.config, self.loss_terms = config, list(loss_terms)
@@ -116,7 +118,7 @@ class SummarizationModel(ObjectiveModel, abc.ABC):
         self.make_layers()
         self.own_terms = configured_terms(config, self.codec)
         self._word_weights = None
-        if idf is not None and (config.recon == "idf" or self.loss_terms):
+        if idf is not None and (config.reconstructs_by_idf or self.loss_terms):
             self._word_weights = (
                 self.codec.word_weights(idf.source),
                 self.codec.word_weights(idf.target),

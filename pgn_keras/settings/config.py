@@ -90,7 +90,7 @@ class Config:
     cov_loss_wt: float = setting(1.0, "Weight of the coverage loss.", low=0)
     coverage_from_step: int | None = setting(None, "Turn coverage on at this step.", low=0)
     recon: str = setting(
-        "none", "The reconstructor.", choices=("none", "sequence", "embedding", "idf")
+        "none", "The reconstructor.", choices=("none", "sequence", "embedding", "idf", "words")
     )
     recon_wt: float | None = setting(None, "Its weight: 2.0, or 0.1 for sequence.", low=0)
     dropout: float = setting(0.0, "Dropout rate.", low=0, high=0.99)
@@ -242,6 +242,10 @@ class Config:
             return self.recon_wt
         return 0.1 if self.recon == "sequence" else 2.0
 
+    @property
+    def reconstructs_by_idf(self) -> bool:
+        return self.recon in ("idf", "words")
+
     def _check_combinations(self) -> None:
         for name in UNSUPPORTED[self.model]:
             if getattr(self, name) not in (None, "") and getattr(self, name) is not False:
@@ -252,6 +256,8 @@ class Config:
             )
         if self.style == "extractive" and not self.salience:
             raise UserError("--style=extractive needs a run that was trained with --salience")
+        if self.recon == "words" and not self.pointer_gen:
+            raise UserError("--recon=words rewards copying, so it needs --pointer_gen")
         if self.label_smoothing and self.pointer_gen:
             raise UserError("--label_smoothing needs --nopointer_gen")
         if self.optimizer == "adam" and self.learning_rate >= LARGEST_ADAM_LR:
