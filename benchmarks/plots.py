@@ -11,17 +11,12 @@ from matplotlib.figure import Figure
 
 Points = dict[str, dict[int, list[float]]]  # The values at each step of each line.
 
-_CURVES = {"validation/loss": "Validation loss", "train/recon_loss": "Reconstruction loss"}
-_DIAGNOSES = {
-    "gradient_share": "Reconstruction's share of the gradient",
-    "cosine_between_articles": "Cosine between different articles' r(x)",
-}
+_CURVES = {"train/loss": "Likelihood loss", "train/recon_loss": "Reconstruction loss"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.plots", description=__doc__)
     parser.add_argument("curves", type=Path, help="an experiment's curves.csv")
-    parser.add_argument("diagnosis", type=Path, help="the output of benchmarks.reconstruction")
     parser.add_argument("image", type=Path)
     parser.add_argument("--rows", nargs="+", required=True, help="the table's rows to draw")
     flags = parser.parse_args()
@@ -29,17 +24,12 @@ def main() -> None:
     panels: dict[str, Points] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for point in csv.DictReader(flags.curves.read_text().splitlines()):
         panels[point["tag"]][point["row"]][int(point["step"])].append(float(point["value"]))
-    for point in csv.DictReader(flags.diagnosis.read_text().splitlines()):
-        row = point["run"].rpartition("-")[0]
-        for name in _DIAGNOSES:
-            panels[name][row][int(point["step"])].append(float(point[name]))
 
-    figure = Figure((10, 6.5), layout="constrained")
-    grid = figure.subplots(2, 2).ravel()
-    for axes, (name, title) in zip(grid, (_CURVES | _DIAGNOSES).items(), strict=True):
+    figure = Figure((10, 3.4), layout="constrained")
+    grid = figure.subplots(1, len(_CURVES))
+    for axes, (name, title) in zip(grid, _CURVES.items(), strict=True):
         _draw(axes, title, panels[name], flags.rows)
-    for axes in grid[1:3]:
-        axes.set_yscale("log")
+    grid[1].set_yscale("log")
     grid[0].legend(frameon=False)
     figure.savefig(flags.image, dpi=90)
 

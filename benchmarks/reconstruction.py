@@ -1,11 +1,10 @@
-"""What a run's embedding or IDF reconstruction loss is made of, at each kept checkpoint. CSV."""
+"""What a run's embedding or IDF reconstruction loss is made of, at its last checkpoint. CSV."""
 
 import argparse
 import csv
 import itertools
 import operator
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +14,16 @@ from data_pipeline.batching import Batch
 from data_pipeline.examples import open_documents, tokenize_documents
 from data_pipeline.readers import ReadOptions
 from pgn_keras.layers.reconstructors import weighted_mean
-from pgn_keras.storage.checkpoints import WEIGHTS, Checkpoint
+from pgn_keras.storage.checkpoints import WEIGHTS
 from pgn_keras.storage.loading import load_model
 from pgn_keras.storage.runs import Run
-from pgn_keras.storage.weights import named_weights, restore
 
 _BATCHES = 8
 
 
-def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
-    """Means over the first batches of the data, for each checkpoint of the run's last phase."""
-    checkpoints = [Checkpoint.read(path, WEIGHTS) for path in reversed(run.checkpoint_paths())]
-    model = load_model(run, checkpoints[-1], {})
+def diagnose(run: Run, data_path: str) -> dict[str, float]:
+    """Means over the first batches of the data."""
+    model = load_model(run, run.load_checkpoint("latest", WEIGHTS), {})
     config = model.config
     if config.recon not in ("embedding", "idf"):
         sys.exit(f"{run.folder} has no cosine loss; add --recon=idf to see the one it would have")
@@ -72,11 +69,8 @@ def diagnose(run: Run, data_path: str) -> Iterator[dict[str, float]]:
             "gradient_share": float(own / (own + rest)),
         }
 
-    for checkpoint in (c for c in checkpoints if c.progress.coverage == config.coverage):
-        restore(named_weights(model), checkpoint.arrays)
-        rows = list(map(measure, batches))
-        means = {name: round(float(np.mean([row[name] for row in rows])), 5) for name in rows[0]}
-        yield {"step": checkpoint.progress.step, **means}
+    rows = list(map(measure, batches))
+    return {name: round(float(np.mean([row[name] for row in rows])), 5) for name in rows[0]}
 
 
 def _mean_cosine(first: np.ndarray, second: np.ndarray) -> float:
@@ -92,9 +86,8 @@ def main() -> None:
     flags = parser.parse_args()
     settings = {"dropout": 0.0} | ({"recon": flags.recon} if flags.recon else {})
     rows = [
-        {"run": folder.name, **row}
+        {"run": folder.name, **diagnose(Run.open(folder, settings), flags.data)}
         for folder in flags.runs
-        for row in diagnose(Run.open(folder, settings), flags.data)
     ]
     writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
     writer.writeheader()
