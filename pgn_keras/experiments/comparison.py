@@ -44,9 +44,11 @@ def format_comparison(rows: Sequence[RowScores]) -> str:
 
 def _scores(row: RowScores, seeds: Sequence[int]) -> np.ndarray:
     """[seeds, N, 4]. An example's recall is scaled so that their mean is the share of all words."""
-    runs = Measures(*np.moveaxis([row.by_seed[seed] for seed in seeds], -1, 0))
-    recall = 100 * runs.recalled_rare_words / (np.mean(runs.rare_words) or 1)
-    return np.stack([runs.rouge1, runs.rouge2, runs.rougeL, recall], -1)
+    runs = np.array([row.by_seed[seed] for seed in seeds])
+    recalled, rare = (
+        runs[..., [Measures._fields.index(name)]] for name in ("recalled_rare_words", "rare_words")
+    )
+    return np.concatenate([runs[..., : len(MEASURES)], 100 * recalled / (rare.mean() or 1)], -1)
 
 
 def _cells(scores: np.ndarray, are_gains: bool) -> list[str]:
