@@ -19,6 +19,12 @@ def dims(tensor: tf.Tensor) -> list[int | tf.Tensor]:
     ]
 
 
+def group_sums(values: tf.Tensor, groups: tf.Tensor) -> tf.Tensor:
+    """[B, I] -> the same: the sum over each position's group. A row numbers its groups below I."""
+    slots = groups + tf.shape(groups)[1] * tf.range(tf.shape(groups)[0])[:, None]
+    return tf.gather(tf.math.unsorted_segment_sum(values, slots, tf.size(slots)), slots)
+
+
 def time_major(sequence: tf.Tensor) -> tf.Tensor:
     """[B, T, D] -> [T, B, 1, D]: each step sees what a search with a beam of one would."""
     return tf.transpose(sequence, [1, 0, 2])[:, :, None]

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from pgn_keras.kernels.tensors import dims
+from pgn_keras.kernels.tensors import group_sums
 from pgn_keras.layers.base import or_all_real, serializable
 from pgn_keras.layers.loss_term import Trace
 from pgn_keras.layers.reconstructors import Reconstructor
@@ -43,7 +43,7 @@ class WordReconstructor(Reconstructor):
     ) -> tf.Tensor:
         real, steps = or_all_real(source_mask, source_ids), or_all_real(copied_mask, copied)
         by_position = tf.reduce_sum(tf.where(steps[..., None] & real[:, None], copied, 0.0), 1)
-        missing = tf.nn.relu(1 - _summed_by_word(by_position, source_ids))
+        missing = tf.nn.relu(1 - group_sums(by_position, _word_numbers(source_ids)))
         rarest = tf.reduce_max(tf.where(real, source_idf, 0.0), 1, keepdims=True)
         idf = tf.where(real, tf.where(source_ids < self.vocab_size, source_idf, rarest), 0.0)
         return tf.math.divide_no_nan(tf.reduce_sum(idf * missing, 1), tf.reduce_sum(idf, 1))
@@ -58,12 +58,9 @@ class WordReconstructor(Reconstructor):
         return super().get_config() | {"vocab_size": self.vocab_size}
 
 
-def _summed_by_word(values: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-    """[B, I] -> the same: at each position, the sum over those that hold its word."""
-    batch_size, width = dims(ids)
+def _word_numbers(ids: tf.Tensor) -> tf.Tensor:
+    """[B, I] -> the same: equal for equal ids of a row, and below I."""
     order = tf.argsort(ids)
     ordered = tf.gather(ids, order, batch_dims=1)
     is_new = tf.pad(tf.cast(ordered[:, 1:] > ordered[:, :-1], tf.int32), [[0, 0], [1, 0]])
-    words = tf.gather(tf.cumsum(is_new, 1), tf.argsort(order), batch_dims=1)  # Numbered below I.
-    slots = words + width * tf.range(batch_size)[:, None]
-    return tf.gather(tf.math.unsorted_segment_sum(values, slots, batch_size * width), slots)
+    return tf.gather(tf.cumsum(is_new, 1), tf.argsort(order), batch_dims=1)

@@ -8,6 +8,7 @@ from data_pipeline.batching import Batch
 from data_pipeline.idf import IdfTables
 from data_pipeline.vocabulary import UNK_ID
 from data_pipeline.word_features import first_tokens
+from pgn_keras.kernels.tensors import group_sums
 from pgn_keras.layers import salience
 from pgn_keras.layers.base import Dense, Layer, joined, mask_of
 from pgn_keras.layers.loss_term import Loss
@@ -102,12 +103,8 @@ def _best_sentences(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The positions of the sentences of highest mean `worth`, and which are real: [B, limit]."""
     width = tf.shape(worth)[1]
-    slots = sentence + width * tf.range(tf.shape(worth)[0])[:, None]
     weights = tf.cast(usable, tf.float32)
-    total, size = (
-        tf.gather(tf.math.unsorted_segment_sum(x, slots, tf.size(slots)), slots)
-        for x in (worth * weights, weights)
-    )
+    total, size = (group_sums(x, sentence) for x in (worth * weights, weights))
     scores = tf.where(usable, total / (size + _SENTENCE_PRIOR_TOKENS), -1.0)
     scores = tf.pad(scores, [[0, 0], [0, 1]], constant_values=-1.0)
     # Ties go to the earlier token, so a sentence stays together and in order.
